@@ -1,0 +1,47 @@
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aaver.cli.common import exit_if_left_out
+from aaver.errors import UsageError, needs_extra
+
+
+def train(
+    data: Annotated[list[Path], typer.Argument(help="Data sets, label files or folders.")],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder.")],
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="fast, accurate, paper, paper-small or a TOML file."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe."),
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Fit the schedules to this much time.")
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option("--from", metavar="RUN|bundled", help="Start from a finished run's weights."),
+    ] = None,
+) -> None:
+    """Train a model. After a stop, the same command goes on."""
+    parsed = dict(map(_parse_setting, settings or []))
+    with needs_extra("train"):
+        from aaver.training import trainer
+
+    trained = trainer.train(data, out, recipe, settings=parsed, minutes=minutes, start_from=start_from)
+    print(trained.model)
+    exit_if_left_out(trained.failed)
+
+
+def _parse_setting(text: str) -> tuple[str, object]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise UsageError(f"--set takes KEY=VALUE, such as seed=1, not {text!r}")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value  # the shell has taken the quotes off a string

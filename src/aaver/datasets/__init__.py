@@ -1,0 +1,40 @@
+"""Readers that turn a public data set, a label file, a folder or an image into records."""
+
+from collections.abc import Iterable
+from os import PathLike as OsPath
+from pathlib import Path
+
+from aaver.datasets import labels, veri
+from aaver.datasets.folder import read_folder
+from aaver.datasets.records import Dataset, Record
+from aaver.errors import AaverError
+from aaver.files import PathLike
+
+__all__ = ["Dataset", "Record", "read_dataset", "read_datasets"]
+
+PUBLIC_SETS = (veri,)
+SPREADSHEETS = {".xlsx", ".xls", ".ods", ".numbers"}
+
+
+def read_dataset(source: PathLike) -> Dataset:
+    """Read whatever `source` is. Images are listed, not opened."""
+    path = Path(source)
+    if not path.exists():
+        raise AaverError(f"{path}: no such file or folder")
+    if path.suffix.lower() in SPREADSHEETS:
+        raise AaverError(f"{path}: save the sheet as CSV, and give that file")
+    if path.is_dir():
+        read = next((layout.read for layout in PUBLIC_SETS if layout.recognises(path)), read_folder)
+        dataset: Dataset = read(path)
+    elif path.suffix.lower() in labels.SUFFIXES:
+        dataset = labels.read_labels(path)
+    else:
+        dataset = Dataset(path, "image", [Record(path)])
+    if not dataset.records:
+        raise AaverError(f"{path}: holds no images")
+    return dataset
+
+
+def read_datasets(sources: PathLike | Iterable[PathLike]) -> list[Dataset]:
+    several = [sources] if isinstance(sources, str | OsPath) else sources
+    return [read_dataset(source) for source in several]

@@ -1,0 +1,46 @@
+"""The label CSV: a path, and optionally a vehicle, a camera, a time, a track and a split."""
+
+import os
+from pathlib import Path
+
+from aaver.datasets.records import Dataset, Record
+from aaver.datasets.table import read_table
+from aaver.errors import AaverError
+
+SUFFIXES = {".csv", ".tsv", ".txt"}
+SPLITS = ("train", "query", "gallery")
+COLUMNS = {
+    "path": ("file", "filename", "filepath", "image", "imagename", "imagepath", "img"),
+    "vehicle": ("vehicleid", "id", "identity", "pid", "plate"),
+    "camera": ("cameraid", "cam", "camid"),
+    "time": ("timestamp", "datetime"),
+    "track": ("trackid",),
+    "split": (),
+}
+
+
+def read_labels(path: Path) -> Dataset:
+    records: dict[Record, None] = {}  # ordered, and a repeated row counts once
+    first_seen: dict[Path, tuple[int, str | None]] = {}
+    for line, row in read_table(path, COLUMNS):
+        record = _record(path, line, row)
+        first_line, vehicle = first_seen.setdefault(record.path, (line, record.vehicle))
+        if vehicle != record.vehicle:
+            raise AaverError(
+                f"{path}, line {line}: {row['path']} is vehicle {record.vehicle!r} here "
+                f"and {vehicle!r} on line {first_line}"
+            )
+        records[record] = None
+    return Dataset(path, "label file", list(records))
+
+
+def _record(path: Path, line: int, row: dict[str, str]) -> Record:
+    if "path" not in row:
+        raise AaverError(f"{path}, line {line}: the path is empty")
+    split = row.get("split", "").lower() or None
+    if split not in (None, *SPLITS):
+        raise AaverError(
+            f"{path}, line {line}: the split is {row['split']!r}, not one of {', '.join(SPLITS)}"
+        )
+    image = path.parent / row["path"].replace("\\", os.sep)
+    return Record(image, row.get("vehicle"), row.get("camera"), row.get("time"), row.get("track"), split)

@@ -1,0 +1,45 @@
+"""What every reader yields."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESEARCH_ONLY = "research use only"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One image and what is known of it. Labels are text, as the user wrote them."""
+
+    path: Path
+    vehicle: str | None = None
+    camera: str | None = None
+    time: str | None = None
+    track: str | None = None
+    split: str | None = None
+    # (20, 2): x and y in the upright picture's pixels, NaN where hidden.
+    keypoints: NDArray[np.float32] | None = field(default=None, compare=False)
+    orientation: int | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The records found at one source."""
+
+    source: Path
+    layout: str
+    records: list[Record]
+    # The benchmark's own protocols, the usual one first. Empty for a user's data.
+    protocols: tuple[str, ...] = ()
+    licence: str | None = None
+
+    def split(self, name: str) -> list[Record]:
+        return [record for record in self.records if record.split == name]
+
+    def training_records(self) -> list[Record]:
+        """Return the training split or, where nothing is split, every labelled record."""
+        is_split = any(record.split for record in self.records)
+        records = self.split("train") if is_split else self.records
+        return [record for record in records if record.vehicle is not None]

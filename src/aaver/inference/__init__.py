@@ -1,0 +1,1 @@
+"""Running a model file: no PyTorch here."""

@@ -1,0 +1,59 @@
+"""Small parts that several networks use."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import timm
+import torch
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from aaver.errors import AaverError
+
+
+class Normalize(nn.Module):
+    """RGB pixels (N, S, S, 3) from 0 to 255, to a standardised (N, 3, S, S)."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        mean: Sequence[float] = IMAGENET_DEFAULT_MEAN,
+        std: Sequence[float] = IMAGENET_DEFAULT_STD,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+
+
+def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def mlp(inputs: int, widths: Sequence[int]) -> nn.Sequential:
+    """Fully connected layers up to the embedding; the L2-softmax adds the last one in training."""
+    layers: list[nn.Module] = [nn.BatchNorm1d(inputs)]
+    for before, after in pairwise([inputs, *widths]):
+        linear = nn.Linear(before, after, bias=False)
+        # An orthogonal start keeps the distances that the pretrained features already have.
+        nn.init.orthogonal_(linear.weight)
+        layers += [linear, nn.BatchNorm1d(after), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+def load_backbone(name: str, pretrained: bool, **options: object) -> nn.Module:
+    """Build a timm model. Weights that cannot be had are an error, never a random start."""
+    try:
+        model: nn.Module = timm.create_model(name, pretrained=pretrained, **options)  # type: ignore[arg-type]
+    except Exception as error:  # timm and the hub client share no base class for failures
+        cause = str(error).partition("\n")[0]
+        raise AaverError(f"cannot load the backbone {name!r}: {cause}") from error
+    return model

@@ -1,0 +1,136 @@
+"""The training images of one or more data sets, as tensors."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from aaver.console import progress_bar
+from aaver.datasets import Dataset, Record
+from aaver.errors import AaverError, ImageError
+from aaver.files import digest
+from aaver.images import read_crop, read_crops
+from aaver.pose import KEYPOINTS
+
+# Decoded images are kept in memory up to this size; beyond it, loader workers read them again.
+CACHE_BYTES = 2 * 2**30
+UNKNOWN = -1
+
+
+class Batch(NamedTuple):
+    pixels: Tensor  # (N, S, S, 3), from 0 to 255
+    vehicles: Tensor  # (N,)
+    keypoints: Tensor  # (N, 20, 2) as fractions of the side; NaN where hidden or unlabelled
+    orientations: Tensor  # (N,); UNKNOWN where the image has no pose label
+
+
+@dataclass(frozen=True)
+class _Sample:
+    record: Record
+    dataset: int
+    digest: bytes
+    original_size: tuple[int, int]
+    pixels: NDArray[np.uint8] | None
+
+
+class TrainingData(torch.utils.data.Dataset[Batch]):
+    """Indexed by a whole batch's rows. Images that cannot be read are listed in `failed`."""
+
+    def __init__(self, datasets: Sequence[Dataset], size: int) -> None:
+        self.datasets = datasets
+        self.size = (size, size)
+        self.failed: list[ImageError] = []
+        self._samples = self._read()
+        # Two data sets may each have a vehicle 12.
+        numbers: dict[tuple[int, str | None], int] = {}
+        self.vehicles = torch.tensor(
+            [numbers.setdefault((s.dataset, s.record.vehicle), len(numbers)) for s in self._samples]
+        )
+        self.vehicle_count = len(numbers)
+        if self.vehicle_count < 2:
+            cause = f" ({self.failed[0]})" if self.failed else ""
+            raise AaverError(f"training needs readable images of at least 2 vehicles{cause}")
+        self.sources = np.array([sample.dataset for sample in self._samples])
+        self.keypoints = torch.tensor(np.stack([_fractions(s) for s in self._samples]))
+        orientations = (sample.record.orientation for sample in self._samples)
+        self.orientations = torch.tensor([UNKNOWN if o is None else o for o in orientations])
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, rows: list[int]) -> Batch:
+        pixels = [
+            read_crop(s.record.path, self.size).pixels if s.pixels is None else s.pixels
+            for s in (self._samples[row] for row in rows)
+        ]
+        return Batch(
+            torch.from_numpy(np.stack(pixels)),
+            self.vehicles[rows],
+            self.keypoints[rows],
+            self.orientations[rows],
+        )
+
+    @property
+    def in_memory(self) -> bool:
+        return self._samples[0].pixels is not None
+
+    @property
+    def has_pose(self) -> NDArray[np.bool_]:
+        return (self.orientations != UNKNOWN).numpy()
+
+    @property
+    def digests(self) -> frozenset[bytes]:
+        return frozenset(sample.digest for sample in self._samples)
+
+    def fingerprint(self) -> str:
+        """Return a hash of the images and their labels that does not depend on where they lie."""
+        content = hashlib.sha256(b"".join(sample.digest for sample in self._samples))
+        labels = (self.vehicles, self.keypoints.nan_to_num(-1), self.orientations)
+        content.update(json.dumps([label.tolist() for label in labels]).encode())
+        return content.hexdigest()[:16]
+
+    def summary(self) -> list[dict[str, object]]:
+        return [
+            {
+                "name": "/".join(dataset.source.resolve().parts[-1 - dataset.source.is_file() :]),
+                "images": int((self.sources == index).sum()),
+                "vehicles": len(self.vehicles[self.sources == index].unique()),
+            }
+            for index, dataset in enumerate(self.datasets)
+        ]
+
+    def _read(self) -> list[_Sample]:
+        listed = []
+        for index, dataset in enumerate(self.datasets):
+            if not (records := dataset.training_records()):
+                raise AaverError(
+                    f"{dataset.source}: nothing to train on; it needs images with a vehicle, "
+                    "in the split 'train' if it has splits"
+                )
+            listed += [(index, record) for record in records]
+        keep = len(listed) * 3 * self.size[0] * self.size[1] <= CACHE_BYTES
+        crops = read_crops((record.path for _, record in listed), self.size)
+        samples = []
+        with progress_bar() as bar:
+            tracked = bar.track(crops, total=len(listed), description="Reading images")
+            for (index, record), crop in zip(listed, tracked, strict=True):
+                if isinstance(crop, ImageError):
+                    self.failed.append(crop)
+                    continue
+                pixels = crop.pixels if keep else None
+                samples.append(
+                    _Sample(record, index, digest(record.path), crop.original_size, pixels)
+                )
+        return samples
+
+
+def _fractions(sample: _Sample) -> NDArray[np.float32]:
+    if sample.record.keypoints is None:
+        return np.full((len(KEYPOINTS), 2), np.nan, dtype=np.float32)
+    return ((sample.record.keypoints + 0.5) / sample.original_size).astype(np.float32)

@@ -1,0 +1,155 @@
+"""Recipes: what a TOML file may say, and how `--set` changes it."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from aaver.errors import AaverError, UsageError
+from aaver.files import PathLike, read_text
+
+BUILT_IN = Path(str(files("aaver.training") / "recipes"))
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Width = Annotated[int, Field(ge=2, le=8192)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: object) -> object:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(_unknown(key, list(cls.model_fields)))
+        return values
+
+
+class Network(Section):
+    size: Annotated[int, Field(ge=32, le=1024, multiple_of=32)]
+    backbone: str
+    pretrained: bool = True
+    sigma: Positive = 2.0
+    sum_neighbours: bool = False
+
+
+class PaperNetwork(Network):
+    kind: Literal["paper"]
+    coarse_weights: str
+    coarse_widths: Annotated[list[Width], Field(min_length=5, max_length=5)]
+    hourglass_width: Width
+    mlp: Annotated[list[Width], Field(min_length=1)]
+
+
+class Augment(Section):
+    flip: Share = 0.5
+    zoom: Annotated[float, Field(ge=0, le=0.5)] = 0.12
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.06
+    degrees: Annotated[float, Field(ge=0, le=180)] = 6.0
+    light: Share = 0.25
+    tint: Share = 0.03
+    blur: Share = 0.0
+    erase: Share = 0.3
+
+
+class Losses(Section):
+    target_sigma: Positive = 2.0
+    orientation: Weight = 10.0
+    alpha: Positive = 12.0
+    smoothing: Share = 0.1
+    local: Weight = 1.0
+
+
+class Stage(Section):
+    epochs: Weight
+    batch: Annotated[int, Field(ge=2, le=65536)]
+    learning_rate: Positive
+    head_rate: Positive = 1.0
+    weight_decay: Weight = 0.05
+    warmup: Share = 0.08
+    chunk: Annotated[int, Field(ge=4)] = 256
+    per_vehicle: Annotated[int, Field(ge=1)] = 1
+
+
+STAGES = {"paper": ("coarse", "refine", "global", "fusion")}
+
+
+class Recipe(Section):
+    name: str
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    licence: str = ""
+    network: PaperNetwork
+    augment: Augment = Augment()
+    losses: Losses = Losses()
+    stages: dict[str, Stage]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_stages(cls, values: Any) -> Any:
+        known = [name for names in STAGES.values() for name in names]
+        stages = values.get("stages")
+        for name in stages if isinstance(stages, dict) else ():
+            if name not in known:
+                raise ValueError(f"stages: {_unknown(name, known)}")
+        return values
+
+    @model_validator(mode="after")
+    def _require_the_networks_stages(self) -> Self:
+        if set(self.stages) != set(wanted := STAGES[self.network.kind]):
+            raise ValueError(f"a {self.network.kind} network has the stages {', '.join(wanted)}")
+        return self
+
+
+def load_recipe(source: PathLike, settings: Mapping[str, object] | None = None) -> Recipe:
+    """Read a built-in recipe by name, or a TOML file, then apply settings by dotted key."""
+    names = sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+    path = BUILT_IN / f"{source}.toml" if source in names else Path(source)
+    if not path.is_file():
+        raise UsageError(f"{source}: neither a file nor one of the recipes {', '.join(names)}")
+    try:
+        values = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise AaverError(f"{path}: {error}") from error
+    return make_recipe({"name": path.stem, **values}, settings, source)
+
+
+def make_recipe(
+    values: dict[str, Any], settings: Mapping[str, object] | None, source: object
+) -> Recipe:
+    for key, value in (settings or {}).items():
+        values = _with_setting(values, key.split("."), value)
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UsageError(": ".join(filter(None, [f"recipe {source}", where, cause]))) from error
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield a nested table's values by dotted key."""
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _with_setting(table: object, keys: list[str], value: object) -> dict[str, Any]:
+    table = table if isinstance(table, dict) else {}
+    key, *deeper = keys
+    return {**table, key: _with_setting(table.get(key), deeper, value) if deeper else value}
+
+
+def _unknown(key: str, known: list[str]) -> str:
+    (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
+    return f"unknown key {key!r}; the nearest is {nearest!r}"

@@ -1,0 +1,181 @@
+"""`aaver.train`: from data sets and a recipe to a model file."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from filelock import FileLock, Timeout
+
+from aaver.console import progress_bar, stderr
+from aaver.datasets import Dataset, read_datasets
+from aaver.errors import AaverError, ImageError, UsageError
+from aaver.files import PathLike
+from aaver.inference.card import Card
+from aaver.training.build import Net, build_network
+from aaver.training.data import TrainingData
+from aaver.training.loop import Loop
+from aaver.training.machine import reuse_freed_memory
+from aaver.training.recipe import Recipe, load_recipe
+from aaver.training.run import Checkpoint, Inputs, Run
+from aaver.training.schedule import plan_steps
+from aaver.training.weights import Origin, write_tensors
+
+DEFAULT_RECIPE = "paper-small"
+CHECKPOINT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Path
+    steps: dict[str, int]
+    failed: list[ImageError]
+
+
+def train(
+    data: PathLike | Iterable[PathLike],
+    out: PathLike,
+    recipe: PathLike | None = None,
+    *,
+    settings: Mapping[str, object] | None = None,
+    minutes: float | None = None,
+    start_from: PathLike | None = None,
+) -> Trained:
+    """Train on one or more data sets, or go on with the run in `out`, and leave `out/model.onnx`.
+
+    `settings` change the recipe by dotted key, such as `{"stages.global.epochs": 5}`. `minutes`
+    scales the schedules to that much time. `start_from` names a finished run, whose weights and,
+    unless `recipe` is given, whose recipe are taken.
+    """
+    if minutes is not None and not 0 < minutes < float("inf"):
+        raise UsageError(f"minutes must be a positive number, not {minutes}")
+    deadline = None if minutes is None else time.monotonic() + 60 * minutes
+    run = Run(Path(out))
+    origin = None if start_from is None else Origin.open(start_from)
+    if origin and recipe is None:
+        config = origin.recipe(settings)
+    else:
+        config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
+    datasets = read_datasets(data)
+    if origin is None:
+        _require_keypoints(datasets, config)
+
+    reuse_freed_memory()
+    accelerator = Accelerator(cpu=not torch.cuda.is_available())
+    images = TrainingData(datasets, config.network.size)
+    for failure in images.failed if accelerator.is_main_process else ():
+        stderr.print(f"Left out: {failure}")
+    inputs = Inputs(
+        len(images), images.vehicle_count, images.fingerprint(), origin and origin.digest, minutes
+    )
+    with _locked(run, accelerator):
+        steps = run.saved_steps(config, inputs)
+        if steps is not None and run.model_file.exists():
+            return Trained(run.model_file, steps, images.failed)
+        checkpoint = run.read_checkpoint()
+        torch.manual_seed(config.seed)
+        if origin and not checkpoint:
+            network = origin.network(config)
+        else:
+            network = build_network(config.network, download=not checkpoint)
+        accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
+        if steps is None:
+            steps = plan_steps(network, config, images, accelerator, deadline)
+            if accelerator.is_main_process:
+                run.begin(config, inputs, steps)
+        _train_stages(network, config, images, accelerator, run, steps, checkpoint)
+        if accelerator.is_main_process:
+            _finish(network, _card(config, images, origin), images, run)
+        accelerator.wait_for_everyone()
+    return Trained(run.model_file, steps, images.failed)
+
+
+def _require_keypoints(datasets: list[Dataset], recipe: Recipe) -> None:
+    if not any(r.orientation is not None for data in datasets for r in data.training_records()):
+        raise AaverError(
+            f"{datasets[0].source}: no key-point labels, which the recipe {recipe.name!r} needs. "
+            "Put keypoint_train.txt beside VeRi's image_train folder, or take the pose from a "
+            "finished run with --from"
+        )
+
+
+@contextmanager
+def _locked(run: Run, accelerator: Accelerator) -> Iterator[None]:
+    lock = FileLock(run.folder / ".lock", timeout=0)
+    try:
+        if accelerator.is_main_process:
+            run.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+    except Timeout:
+        raise AaverError(f"{run.folder}: another command is training there now") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _train_stages(
+    network: Net,
+    recipe: Recipe,
+    data: TrainingData,
+    accelerator: Accelerator,
+    run: Run,
+    steps: dict[str, int],
+    checkpoint: Checkpoint | None,
+) -> None:
+    writes = accelerator.is_main_process
+    if writes:
+        run.rewind_log(checkpoint)
+    names = list(steps)
+    for name in names[names.index(checkpoint.stage) if checkpoint else 0 :]:
+        loop, start = Loop(name, network, recipe, data, accelerator), 0
+        if checkpoint and checkpoint.stage == name:
+            loop.restore(checkpoint.tensors)
+            start = checkpoint.step
+        title = f"Stage {names.index(name) + 1} of {len(names)}, {name}"
+        if writes:
+            stderr.print(f"{title}: {steps[name] - start} steps to go")
+        saved = time.monotonic()
+        with progress_bar(writes) as bar:
+            task = bar.add_task(title, total=steps[name], completed=start)
+            for step, losses in loop.run(range(start, steps[name])):
+                if not writes:
+                    continue
+                run.log(name, step, losses)
+                summary = f"{title}, loss {sum(losses.values()):.3g}"
+                bar.update(task, completed=step, description=summary)
+                if step == steps[name] or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    run.write_checkpoint(name, step, loop.state())
+                    saved = time.monotonic()
+
+
+def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
+    """Describe the model. What its origin was trained on, and under which terms, passes on."""
+    size = recipe.network.size
+    before = origin.card if origin else Card(recipe.name, size, size)
+    licences = [
+        f"{entry['name']}: {dataset.licence}"
+        for entry, dataset in zip(data.summary(), data.datasets, strict=True)
+        if dataset.licence
+    ]
+    return Card(
+        recipe.name,
+        size,
+        size,
+        recipe.model_dump(),
+        before.trained_on + data.summary(),
+        list(filter(None, dict.fromkeys([*before.licences, *licences, recipe.licence]))),
+        before.training_files | data.digests,
+    )
+
+
+def _finish(network: Net, card: Card, data: TrainingData, run: Run) -> None:
+    write_tensors(run.weights_file, network.state_dict(), card.to_metadata())
+    from aaver.training.export import CHECKED_BATCHES, export_model
+
+    stderr.print("Exporting, and checking the file against PyTorch")
+    rows = torch.linspace(0, len(data) - 1, sum(CHECKED_BATCHES)).long().tolist()
+    export_model(network, card, data[rows].pixels, run.model_file)
