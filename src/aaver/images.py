@@ -1,9 +1,7 @@
 """The one image reader and the one resize, shared by training and inference."""
 
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +11,18 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from aaver.errors import ImageError
 
-ImageSource = str | os.PathLike[str] | Image.Image | NDArray[np.uint8]
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box in a file's upright picture. What lies outside the frame is clipped."""
+
+    path: Path
+    box: Box
+
+
+ImageSource = str | os.PathLike[str] | Region | Image.Image | NDArray[np.uint8]
 
 MAX_PIXELS = 175_000_000
 # Named, because some of Pillow's other decoders start outside programs.
@@ -35,12 +44,16 @@ class Crop(NamedTuple):
 
 
 def image_name(source: ImageSource) -> str:
+    if isinstance(source, Region):
+        return str(source.path)
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "image in memory"
 
 
 def read_image(source: ImageSource) -> Image.Image:
     """Return a file, a PIL image or an RGB uint8 array as an upright RGB picture."""
     try:
+        if isinstance(source, Region):
+            return _cut(read_image(source.path), source.box)
         if isinstance(source, np.ndarray):
             return _upright_rgb(_from_array(source))
         if isinstance(source, Image.Image):
@@ -51,37 +64,32 @@ def read_image(source: ImageSource) -> Image.Image:
         cause = _TOO_LARGE
     except UnidentifiedImageError:
         cause = _why_unidentified(Path(image_name(source)))
-    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all four
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+    ) as error:  # Pillow's decoders raise all four
         cause = getattr(error, "strerror", None) or str(error)
     raise ImageError(f"{image_name(source)}: {cause}")
 
 
-def read_crop(source: ImageSource, size: tuple[int, int]) -> Crop:
-    """Read an image and stretch it to `size`, a width and a height."""
-    image = read_image(source)
+def read_crop(source: ImageSource, size: tuple[int, int]) -> Crop | ImageError:
+    """Return an image stretched to a width and a height, or why it cannot be read."""
+    try:
+        image = read_image(source)
+    except ImageError as error:
+        return error
     resized = image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
     return Crop(np.asarray(resized), image.size)
 
 
-def read_crops(
-    sources: Iterable[ImageSource], size: tuple[int, int], ahead: int = 64
-) -> Iterator[Crop | ImageError]:
-    """Yield each source's crop, or why it has none, in order. Threads decode `ahead` of the caller."""
-
-    def attempt(source: ImageSource) -> Crop | ImageError:
-        try:
-            return read_crop(source, size)
-        except ImageError as error:
-            return error
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        pending: deque[Future[Crop | ImageError]] = deque()
-        for source in sources:
-            pending.append(pool.submit(attempt, source))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def _cut(image: Image.Image, box: Box) -> Image.Image:
+    left, top = max(box[0], 0), max(box[1], 0)
+    right, bottom = min(box[2], image.width), min(box[3], image.height)
+    if left >= right or top >= bottom:
+        raise ValueError(f"the box {box} has no area inside the picture")
+    return image.crop((left, top, right, bottom))
 
 
 def _from_array(array: NDArray[np.uint8]) -> Image.Image:

@@ -1,4 +1,4 @@
-"""The key-points and orientations of Wang et al. (2017), and AAVER's Table 1. Indices start at 0."""
+"""The key-points and orientations of Wang et al. (2017), and AAVER's Table 1. Counted from 0."""
 
 import numpy as np
 

@@ -5,6 +5,12 @@ import warnings
 
 import typer
 
+from aaver.cli import model
+from aaver.cli.demo import demo
+from aaver.cli.embed import embed
+from aaver.cli.evaluate import evaluate
+from aaver.cli.info import info
+from aaver.cli.search import search
 from aaver.cli.train import train
 from aaver.console import stderr
 from aaver.errors import AaverError, UsageError
@@ -16,9 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train,):
+for command in (demo, search, embed, evaluate, train, info):
     app.command()(command)
-app.callback()(lambda: None)
+app.add_typer(model.app, name="model")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -26,7 +32,11 @@ def main(arguments: list[str] | None = None) -> None:
     warnings.filterwarnings("ignore", message=".*decompression bomb")
     try:
         app(arguments, prog_name="aaver")
-    except (AaverError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        stderr.print(f"Error: {error.filename}: {error.strerror}" if named else f"Error: {error}")  # type: ignore[union-attr]
+    except AaverError as error:
+        stderr.print(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        stderr.print(
+            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
+        )
+        sys.exit(1)

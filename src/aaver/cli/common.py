@@ -11,7 +11,9 @@ from aaver.console import stderr
 
 ModelOption = Annotated[
     Path | None,
-    typer.Option("--model", help="A model file or a run's folder.", show_default="the bundled model"),
+    typer.Option(
+        "--model", help="A model file or a run's folder.", show_default="the bundled model"
+    ),
 ]
 DeviceOption = Annotated[Literal["cpu", "cuda"], typer.Option(help="Where the network runs.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -20,6 +22,17 @@ RerankOption = Annotated[bool, typer.Option("--rerank", help="Apply k-reciprocal
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, default=str, allow_nan=False))
+
+
+def print_rows(rows: Sequence[Sequence[object]]) -> None:
+    """Print columns that line up. Nothing is cut or wrapped, so that paths can be copied."""
+    # Control characters in a name would otherwise reach the terminal.
+    texts = [
+        [text if (text := str(cell)).isprintable() else ascii(text) for cell in row] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def exit_if_left_out(failures: Sequence[Exception]) -> None:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+import aaver
 from aaver.cli.common import exit_if_left_out
-from aaver.errors import UsageError, needs_extra
+from aaver.errors import UsageError
 
 
 def train(
@@ -13,7 +14,9 @@ def train(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder.")],
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="fast, accurate, paper, paper-small or a TOML file."),
+        typer.Option(
+            metavar="NAME|FILE", help="fast, accurate, paper, paper-small or a TOML file."
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -29,10 +32,9 @@ def train(
 ) -> None:
     """Train a model. After a stop, the same command goes on."""
     parsed = dict(map(_parse_setting, settings or []))
-    with needs_extra("train"):
-        from aaver.training import trainer
-
-    trained = trainer.train(data, out, recipe, settings=parsed, minutes=minutes, start_from=start_from)
+    trained = aaver.train(
+        data, out, recipe, settings=parsed, minutes=minutes, start_from=start_from
+    )
     print(trained.model)
     exit_if_left_out(trained.failed)
 

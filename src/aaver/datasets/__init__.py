@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from os import PathLike as OsPath
 from pathlib import Path
 
-from aaver.datasets import labels, veri
+from aaver.datasets import cityflow, compcars, labels, vehicleid, veri, veri_wild, vric
 from aaver.datasets.folder import read_folder
 from aaver.datasets.records import Dataset, Record
 from aaver.errors import AaverError
 from aaver.files import PathLike
 
-__all__ = ["Dataset", "Record", "read_dataset", "read_datasets"]
+__all__ = ["Dataset", "Record", "read_dataset", "read_datasets", "read_images"]
 
-PUBLIC_SETS = (veri,)
+# VeRi comes before CityFlow, whose folders have the same names.
+PUBLIC_SETS = (veri, cityflow, vehicleid, veri_wild, vric, compcars)
 SPREADSHEETS = {".xlsx", ".xls", ".ods", ".numbers"}
 
 
@@ -38,3 +39,9 @@ def read_dataset(source: PathLike) -> Dataset:
 def read_datasets(sources: PathLike | Iterable[PathLike]) -> list[Dataset]:
     several = [sources] if isinstance(sources, str | OsPath) else sources
     return [read_dataset(source) for source in several]
+
+
+def read_images(sources: PathLike | Iterable[PathLike]) -> list[Record]:
+    """Return one record for each file, though it be listed in several splits or sources."""
+    records = (record for dataset in read_datasets(sources) for record in dataset.records)
+    return list({record.path: record for record in records}.values())

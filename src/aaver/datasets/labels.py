@@ -43,4 +43,6 @@ def _record(path: Path, line: int, row: dict[str, str]) -> Record:
             f"{path}, line {line}: the split is {row['split']!r}, not one of {', '.join(SPLITS)}"
         )
     image = path.parent / row["path"].replace("\\", os.sep)
-    return Record(image, row.get("vehicle"), row.get("camera"), row.get("time"), row.get("track"), split)
+    return Record(
+        image, row.get("vehicle"), row.get("camera"), row.get("time"), row.get("track"), split
+    )

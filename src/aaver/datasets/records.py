@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from aaver.images import Box, Region
+
 RESEARCH_ONLY = "research use only"
 
 
@@ -22,6 +24,11 @@ class Record:
     # (20, 2): x and y in the upright picture's pixels, NaN where hidden.
     keypoints: NDArray[np.float32] | None = field(default=None, compare=False)
     orientation: int | None = None
+    box: Box | None = None
+
+    @property
+    def image(self) -> Path | Region:
+        return self.path if self.box is None else Region(self.path, self.box)
 
 
 @dataclass(frozen=True)
@@ -43,3 +50,20 @@ class Dataset:
         is_split = any(record.split for record in self.records)
         records = self.split("train") if is_split else self.records
         return [record for record in records if record.vehicle is not None]
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        """Return what each split holds, and how many of its files are not on disk."""
+        splits: dict[str, list[Record]] = {}
+        for record in self.records:
+            splits.setdefault(record.split or "no split", []).append(record)
+        return {
+            name: {
+                "images": len(records),
+                "vehicles": len({r.vehicle for r in records} - {None}),
+                "cameras": len({r.camera for r in records} - {None}),
+                "tracks": len({(r.vehicle, r.camera, r.track) for r in records if r.track}),
+                "keypoints": sum(r.keypoints is not None for r in records),
+                "missing": sum(not r.path.exists() for r in records),
+            }
+            for name, records in splits.items()
+        }

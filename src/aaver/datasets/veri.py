@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aaver.datasets.folder import find_images
-from aaver.datasets.lists import file_name, read_rows, require
+from aaver.datasets.lists import file_name, listed_images, read_rows, read_tracks, require
 from aaver.datasets.records import RESEARCH_ONLY, Dataset, Record
 from aaver.errors import AaverError
 from aaver.pose import KEYPOINTS, ORIENTATIONS
@@ -20,6 +20,8 @@ Pose = tuple[NDArray[np.float32], int]
 
 
 def recognises(root: Path) -> bool:
+    if any((root / f"keypoint_{part}.txt").exists() for part in SPLIT_OF_PART):
+        return True
     first_images = (
         next(find_images(folder), None)
         for part in SPLIT_OF_PART
@@ -34,15 +36,17 @@ def read(root: Path) -> Dataset:
     for part in ("train", "test"):
         if (path := root / f"keypoint_{part}.txt").exists():
             poses |= read_keypoints(path)
-    tracks = _read_tracks(root / "test_track.txt")
+    tracks = read_tracks(root)
     records = []
     for part, split in SPLIT_OF_PART.items():
-        for path in _images(root, part):
+        for path in listed_images(root, part):
             if not (name := IMAGE_NAME.match(path.name)):
                 raise AaverError(f"{path}: not named as in {LAYOUT} (0002_c002_00030600_0.jpg)")
             keypoints, orientation = poses.get(path.name, (None, None))
             track = tracks.get(path.name)
-            records.append(Record(path, name[1], name[2], None, track, split, keypoints, orientation))
+            records.append(
+                Record(path, name[1], name[2], None, track, split, keypoints, orientation)
+            )
     protocols = ("image-to-image", "image-to-track") if tracks else ("image-to-image",)
     # Drawn vehicles are written in this layout too, and are free to use.
     licence = None if (root / "DRAWN.txt").exists() else RESEARCH_ONLY
@@ -63,18 +67,3 @@ def read_keypoints(path: Path) -> dict[str, Pose]:
         points[~(np.isfinite(points) & (points >= 0)).all(axis=1)] = np.nan
         poses[file_name(image)] = points, orientation
     return poses
-
-
-def _images(root: Path, part: str) -> list[Path]:
-    """Follow the list where there is one, so that an image that is missing gets noticed."""
-    folder, names = root / f"image_{part}", root / f"name_{part}.txt"
-    if not names.exists():
-        return list(find_images(folder))
-    return [folder / file_name(name) for _, (name,) in read_rows(names, 1)]
-
-
-def _read_tracks(path: Path) -> dict[str, str]:
-    if not path.exists():
-        return {}
-    # Some copies start each row with a track name, which matches no image and so does no harm.
-    return {file_name(name): str(line) for line, names in read_rows(path) for name in names}

@@ -46,7 +46,8 @@ class Card:
                 )
             packed = base64.b64decode(values["training_files"])
             values["training_files"] = frozenset(
-                packed[start : start + DIGEST_BYTES] for start in range(0, len(packed), DIGEST_BYTES)
+                packed[start : start + DIGEST_BYTES]
+                for start in range(0, len(packed), DIGEST_BYTES)
             )
             return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
         except (ValueError, KeyError, TypeError) as error:

@@ -45,7 +45,9 @@ class CoarseNet(nn.Module):
         features = [images]
         for block in self.blocks:
             features.append(block(features[-1]))
-        *skips, merged = (lateral(x) for lateral, x in zip(self.laterals, features[3:], strict=True))
+        *skips, merged = (
+            lateral(x) for lateral, x in zip(self.laterals, features[3:], strict=True)
+        )
         for merge in self.merges:
             merged = merge(skips.pop() + F.interpolate(merged, scale_factor=2))
         logits: Tensor = self.classify(merged)

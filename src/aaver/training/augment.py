@@ -70,7 +70,9 @@ def _blur(images: Tensor, share: float) -> Tensor:
 def _relight(images: Tensor, config: Augment) -> Tensor:
     mean = images.mean(dim=(1, 2, 3), keepdim=True)
     contrast = 1 + _spread(images, config.light, 1, 1, 1)
-    gain = (1 + _spread(images, config.light, 1, 1, 1)) * (1 + _spread(images, config.tint, 3, 1, 1))
+    gain = (1 + _spread(images, config.light, 1, 1, 1)) * (
+        1 + _spread(images, config.tint, 3, 1, 1)
+    )
     return torch.addcmul(mean * (1 - contrast) * gain, images, contrast * gain).clamp_(0, 255)
 
 

@@ -1,23 +1,56 @@
 """From a recipe's `[network]` table to the network."""
 
+from typing import Any
+
 from timm.models.resnet import ResNet
 
 from aaver.errors import AaverError
 from aaver.networks.coarse import CoarseNet
+from aaver.networks.fast import FastNet
 from aaver.networks.global_path import GlobalPath
-from aaver.networks.layers import load_backbone, mlp
+from aaver.networks.identity_heads import GlobalHead, LocalHead
+from aaver.networks.layers import Normalize, load_backbone, mlp
 from aaver.networks.local_path import LocalPath
 from aaver.networks.paper import PaperNet
+from aaver.networks.pose_head import PoseHead
 from aaver.networks.refine import RefineNet
 from aaver.networks.selection import Selection
-from aaver.training.recipe import PaperNetwork
+from aaver.training.recipe import FastNetwork, PaperNetwork
 
-Net = PaperNet
+Net = PaperNet | FastNet
 
 
-def build_network(config: PaperNetwork, download: bool = True) -> Net:
+def build_network(config: PaperNetwork | FastNetwork, download: bool = True) -> Net:
     """Build the network. Pass `download=False` when other weights are about to be loaded."""
     pretrained = config.pretrained and download
+    return _fast(config, pretrained) if config.kind == "fast" else _paper(config, pretrained)
+
+
+def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
+    trunk: Any = load_backbone(
+        config.backbone, pretrained, features_only=True, out_indices=(-3, -2, -1)
+    )
+    channels = trunk.feature_info.channels()
+    if (
+        trunk.feature_info.reduction() != [8, 16, 32]
+        or getattr(trunk, "output_fmt", "NCHW") != "NCHW"
+    ):
+        raise AaverError(
+            f"{config.backbone!r} does not give channels-first maps at strides 8, 16 and 32"
+        )
+    return FastNet(
+        Normalize(trunk.pretrained_cfg["mean"], trunk.pretrained_cfg["std"]),
+        trunk,
+        PoseHead(channels, config.pose_width),
+        Selection(config.size // 16, config.sigma, config.sum_neighbours),
+        GlobalHead(channels[1:]),
+        LocalHead(channels[1:], config.local_width),
+        config.local_weight,
+        config.dimensions,
+    )
+
+
+def _paper(config: PaperNetwork, pretrained: bool) -> PaperNet:
     grid = config.size // 4
     # Published VGG-16 weights have no batch norm, and a VGG does not train from scratch without.
     coarse = CoarseNet(config.coarse_widths, batch_norm=not config.coarse_weights)

@@ -15,7 +15,8 @@ from aaver.console import progress_bar
 from aaver.datasets import Dataset, Record
 from aaver.errors import AaverError, ImageError
 from aaver.files import digest
-from aaver.images import read_crop, read_crops
+from aaver.images import read_crop
+from aaver.parallel import ordered_map
 from aaver.pose import KEYPOINTS
 
 # Decoded images are kept in memory up to this size; beyond it, loader workers read them again.
@@ -65,12 +66,8 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
         return len(self._samples)
 
     def __getitem__(self, rows: list[int]) -> Batch:
-        pixels = [
-            read_crop(s.record.path, self.size).pixels if s.pixels is None else s.pixels
-            for s in (self._samples[row] for row in rows)
-        ]
         return Batch(
-            torch.from_numpy(np.stack(pixels)),
+            torch.from_numpy(np.stack([self._pixels(self._samples[row]) for row in rows])),
             self.vehicles[rows],
             self.keypoints[rows],
             self.orientations[rows],
@@ -105,6 +102,14 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
             for index, dataset in enumerate(self.datasets)
         ]
 
+    def _pixels(self, sample: _Sample) -> NDArray[np.uint8]:
+        if sample.pixels is not None:
+            return sample.pixels
+        crop = read_crop(sample.record.image, self.size)
+        if isinstance(crop, ImageError):
+            raise crop
+        return crop.pixels
+
     def _read(self) -> list[_Sample]:
         listed = []
         for index, dataset in enumerate(self.datasets):
@@ -115,7 +120,7 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
                 )
             listed += [(index, record) for record in records]
         keep = len(listed) * 3 * self.size[0] * self.size[1] <= CACHE_BYTES
-        crops = read_crops((record.path for _, record in listed), self.size)
+        crops = ordered_map(lambda entry: read_crop(entry[1].image, self.size), listed)
         samples = []
         with progress_bar() as bar:
             tracked = bar.track(crops, total=len(listed), description="Reading images")

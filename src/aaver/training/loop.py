@@ -1,7 +1,6 @@
 """The one training loop, which every stage of every recipe runs through."""
 
 import math
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -13,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from aaver.errors import AaverError
+from aaver.parallel import WORKERS
 from aaver.training.augment import augment
 from aaver.training.build import Net
 from aaver.training.data import Batch, TrainingData
@@ -41,7 +41,7 @@ class Loop:
         self.objective.to(accelerator.device, memory_format=torch.channels_last)
         self.optimizer = _optimizer(self.objective, self.stage)
         self.sampler = Sampler(
-            self.objective.rows(data),
+            self.objective.rows(data, self.stage),
             data.vehicles.numpy(),
             self.stage,
             self.seed,
@@ -56,7 +56,7 @@ class Loop:
             self.data,
             batch_size=None,
             sampler=list(self.sampler.batches(steps, process)),
-            num_workers=0 if self.data.in_memory else min(os.cpu_count() or 1, 8),
+            num_workers=0 if self.data.in_memory else WORKERS,
         )
         for step, batch in zip(steps, loader, strict=True):
             _seed(*self.seed, step, process)

@@ -2,22 +2,28 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping
-from importlib.resources import files
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from aaver.errors import AaverError, UsageError
 from aaver.files import PathLike, read_text
 
-BUILT_IN = Path(str(files("aaver.training") / "recipes"))
+BUILT_IN = Path(__file__).parent / "recipes"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Width = Annotated[int, Field(ge=2, le=8192)]
+
+
+def _refuse_unknown(table: object, known: Collection[str]) -> None:
+    for key in table if isinstance(table, dict) else ():
+        if key not in known:
+            (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
+            raise ValueError(f"unknown key {key!r}; the nearest is {nearest!r}")
 
 
 class Section(BaseModel):
@@ -26,9 +32,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: object) -> object:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(_unknown(key, list(cls.model_fields)))
+        _refuse_unknown(values, cls.model_fields)
         return values
 
 
@@ -48,6 +52,16 @@ class PaperNetwork(Network):
     mlp: Annotated[list[Width], Field(min_length=1)]
 
 
+class FastNetwork(Network):
+    kind: Literal["fast"]
+    sigma: Positive = 4.0
+    pose_width: Width = 64
+    local_width: Width = 256
+    local_weight: Weight = 0.6
+    dimensions: Width = 256
+    whitening: Share = 0.5
+
+
 class Augment(Section):
     flip: Share = 0.5
     zoom: Annotated[float, Field(ge=0, le=0.5)] = 0.12
@@ -59,12 +73,25 @@ class Augment(Section):
     erase: Share = 0.3
 
 
-class Losses(Section):
+class PaperLosses(Section):
     target_sigma: Positive = 2.0
     orientation: Weight = 10.0
     alpha: Positive = 12.0
     smoothing: Share = 0.1
     local: Weight = 1.0
+
+
+class FastLosses(Section):
+    target_sigma: Positive = 1.0
+    position: Weight = 2.0
+    visibility: Weight = 2.0
+    orientation: Weight = 1.0
+    scale: Positive = 16.0
+    margin: Share = 0.15
+    smoothing: Share = 0.1
+    contrastive: Weight = 1.0
+    temperature: Positive = 0.1
+    local: Weight = 0.5
 
 
 class Stage(Section):
@@ -76,36 +103,43 @@ class Stage(Section):
     warmup: Share = 0.08
     chunk: Annotated[int, Field(ge=4)] = 256
     per_vehicle: Annotated[int, Field(ge=1)] = 1
+    pose_repeats: Annotated[int, Field(ge=1, le=100)] = 1
 
 
-STAGES = {"paper": ("coarse", "refine", "global", "fusion")}
+class BaseRecipe(Section):
+    STAGES: ClassVar[tuple[str, ...]]
 
-
-class Recipe(Section):
     name: str
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     licence: str = ""
-    network: PaperNetwork
     augment: Augment = Augment()
-    losses: Losses = Losses()
     stages: dict[str, Stage]
 
-    @model_validator(mode="before")
+    @field_validator("stages", mode="before")
     @classmethod
-    def _refuse_unknown_stages(cls, values: Any) -> Any:
-        known = [name for names in STAGES.values() for name in names]
-        stages = values.get("stages")
-        for name in stages if isinstance(stages, dict) else ():
-            if name not in known:
-                raise ValueError(f"stages: {_unknown(name, known)}")
-        return values
+    def _require_the_networks_stages(cls, stages: object) -> object:
+        _refuse_unknown(stages, cls.STAGES)
+        if isinstance(stages, dict) and len(stages) < len(cls.STAGES):
+            raise ValueError(f"this network needs the stages {', '.join(cls.STAGES)}")
+        return stages
 
-    @model_validator(mode="after")
-    def _require_the_networks_stages(self) -> Self:
-        if set(self.stages) != set(wanted := STAGES[self.network.kind]):
-            raise ValueError(f"a {self.network.kind} network has the stages {', '.join(wanted)}")
-        return self
+
+class PaperRecipe(BaseRecipe):
+    STAGES = ("coarse", "refine", "global", "fusion")
+
+    network: PaperNetwork
+    losses: PaperLosses = PaperLosses()
+
+
+class FastRecipe(BaseRecipe):
+    STAGES = ("joint",)
+
+    network: FastNetwork
+    losses: FastLosses = FastLosses()
+
+
+Recipe = PaperRecipe | FastRecipe
 
 
 def load_recipe(source: PathLike, settings: Mapping[str, object] | None = None) -> Recipe:
@@ -126,8 +160,11 @@ def make_recipe(
 ) -> Recipe:
     for key, value in (settings or {}).items():
         values = _with_setting(values, key.split("."), value)
+    kind = dict(flatten(values)).get("network.kind")
+    if kind not in ("fast", "paper"):
+        raise UsageError(f"recipe {source}: network.kind must be 'fast' or 'paper', not {kind!r}")
     try:
-        return Recipe.model_validate(values)
+        return (FastRecipe if kind == "fast" else PaperRecipe).model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -148,8 +185,3 @@ def _with_setting(table: object, keys: list[str], value: object) -> dict[str, An
     table = table if isinstance(table, dict) else {}
     key, *deeper = keys
     return {**table, key: _with_setting(table.get(key), deeper, value) if deeper else value}
-
-
-def _unknown(key: str, known: list[str]) -> str:
-    (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
-    return f"unknown key {key!r}; the nearest is {nearest!r}"

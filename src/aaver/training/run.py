@@ -56,7 +56,7 @@ class Run:
             partial.write_text(json.dumps({"inputs": asdict(inputs), "steps": steps}, indent=2))
 
     def saved_steps(self, recipe: Recipe, inputs: Inputs) -> dict[str, int] | None:
-        """Return the steps of the run to go on with, or None if the folder is free for a new one."""
+        """Return the steps of the run to go on with, or None if the folder is free."""
         if not self.plan_file.exists():
             for path in (self.model_file, self.weights_file, self.checkpoint_file, self.log_file):
                 if path.exists():
@@ -99,4 +99,6 @@ class Run:
 
     def log(self, stage: str, step: int, losses: dict[str, float]) -> None:
         with self.log_file.open("a") as file:
-            file.writelines(f"{stage},{step},{name},{value:.5g}\n" for name, value in losses.items())
+            file.writelines(
+                f"{stage},{step},{name},{value:.5g}\n" for name, value in losses.items()
+            )

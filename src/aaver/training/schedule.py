@@ -12,7 +12,7 @@ from accelerate.utils import broadcast_object_list
 from aaver.training.build import Net
 from aaver.training.data import TrainingData
 from aaver.training.loop import Loop
-from aaver.training.recipe import STAGES, Recipe
+from aaver.training.recipe import Recipe
 from aaver.training.stages import OBJECTIVES
 
 TIMED_STEPS = 6
@@ -29,8 +29,8 @@ def plan_steps(
 ) -> dict[str, int]:
     """Return the steps of each stage that has work, in order. `deadline` is a monotonic time."""
     steps, seconds = {}, 0.0
-    for name in STAGES[recipe.network.kind]:
-        if recipe.stages[name].epochs and len(OBJECTIVES[name].rows(data)):
+    for name in recipe.STAGES:
+        if recipe.stages[name].epochs and len(OBJECTIVES[name].rows(data, recipe.stages[name])):
             loop = Loop(name, copy.deepcopy(network), recipe, data, accelerator)
             steps[name] = math.ceil(loop.stage.epochs * loop.sampler.steps_per_epoch)
             if deadline is not None:

@@ -4,10 +4,12 @@ import numpy as np
 from torch import Tensor, nn
 
 from aaver.networks.coarse import coarse_maps
+from aaver.networks.fast import FastNet
 from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
-from aaver.training.recipe import Recipe
+from aaver.training.fast_losses import CosineSoftmax, contrastive_loss, pose_losses
+from aaver.training.recipe import FastRecipe, PaperRecipe, Stage
 from aaver.training.sampler import Rows
 
 
@@ -22,15 +24,17 @@ class Objective(nn.Module):
     heads: list[nn.Module]
 
     @classmethod
-    def rows(cls, data: TrainingData) -> Rows:
-        return np.flatnonzero(data.has_pose) if cls.only_pose else np.arange(len(data))
+    def rows(cls, data: TrainingData, stage: Stage) -> Rows:
+        """Return the rows of one epoch."""
+        repeats = np.where(data.has_pose, stage.pose_repeats, 0 if cls.only_pose else 1)
+        return np.repeat(np.arange(len(data)), repeats)
 
 
 class CoarseStage(Objective):
     only_pose = True
     weights: Tensor
 
-    def __init__(self, network: PaperNet, recipe: Recipe, data: TrainingData) -> None:
+    def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
         self.body, self.heads = [network.coarse], []
@@ -45,7 +49,7 @@ class CoarseStage(Objective):
 class RefineStage(Objective):
     only_pose = True
 
-    def __init__(self, network: PaperNet, recipe: Recipe, data: TrainingData) -> None:
+    def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
         self.config = recipe.losses
@@ -61,7 +65,7 @@ class RefineStage(Objective):
 
 
 class GlobalStage(Objective):
-    def __init__(self, network: PaperNet, recipe: Recipe, data: TrainingData) -> None:
+    def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
         self.softmax = _l2_softmax(recipe.network.mlp[-1], recipe, data)
@@ -77,7 +81,7 @@ class FusionStage(Objective):
     """The frozen global feature already separates the training vehicles, so the fused loss leaves
     the local path little to learn. It therefore also has a classifier of its own."""
 
-    def __init__(self, network: PaperNet, recipe: Recipe, data: TrainingData) -> None:
+    def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
         self.local_weight = recipe.losses.local
@@ -95,7 +99,37 @@ class FusionStage(Objective):
         }
 
 
-def _l2_softmax(features: int, recipe: Recipe, data: TrainingData) -> losses.L2Softmax:
+class JointStage(Objective):
+    """The fast model's only stage: pose and identity at once."""
+
+    def __init__(self, network: FastNet, recipe: FastRecipe, data: TrainingData) -> None:
+        super().__init__()
+        self.network = network
+        self.config = config = recipe.losses
+        self.softmaxes = nn.ModuleList(
+            CosineSoftmax(
+                head.features, data.vehicle_count, config.scale, config.margin, config.smoothing
+            )
+            for head in (network.global_head, network.local_head)
+        )
+        self.body = [network.trunk]
+        self.heads = [network.pose, network.global_head, network.local_head, self.softmaxes]
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        config, parts = self.config, self.network.parts(batch.pixels)
+        pose = pose_losses(parts.pose, batch.keypoints, batch.orientations, config.target_sigma)
+        whole, local = (
+            softmax(vectors, batch.vehicles)
+            + config.contrastive * contrastive_loss(vectors, batch.vehicles, config.temperature)
+            for softmax, vectors in zip(
+                self.softmaxes, (parts.global_vector, parts.local_vector), strict=True
+            )
+        )
+        weighted = {name: getattr(config, name) * value for name, value in pose.items()}
+        return {"global": whole, "local": config.local * local, **weighted}
+
+
+def _l2_softmax(features: int, recipe: PaperRecipe, data: TrainingData) -> losses.L2Softmax:
     config = recipe.losses
     return losses.L2Softmax(features, data.vehicle_count, config.alpha, config.smoothing)
 
@@ -105,4 +139,5 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "refine": RefineStage,
     "global": GlobalStage,
     "fusion": FusionStage,
+    "joint": JointStage,
 }

@@ -15,8 +15,11 @@ from aaver.datasets import Dataset, read_datasets
 from aaver.errors import AaverError, ImageError, UsageError
 from aaver.files import PathLike
 from aaver.inference.card import Card
+from aaver.networks.fast import FastNet
 from aaver.training.build import Net, build_network
 from aaver.training.data import TrainingData
+from aaver.training.export import CHECKED_BATCHES, export_model
+from aaver.training.fitting import fit_projection, label_pose
 from aaver.training.loop import Loop
 from aaver.training.machine import reuse_freed_memory
 from aaver.training.recipe import Recipe, load_recipe
@@ -24,7 +27,7 @@ from aaver.training.run import Checkpoint, Inputs, Run
 from aaver.training.schedule import plan_steps
 from aaver.training.weights import Origin, write_tensors
 
-DEFAULT_RECIPE = "paper-small"
+DEFAULT_RECIPE = "fast"
 CHECKPOINT_SECONDS = 60
 
 
@@ -66,8 +69,8 @@ def train(
     reuse_freed_memory()
     accelerator = Accelerator(cpu=not torch.cuda.is_available())
     images = TrainingData(datasets, config.network.size)
-    for failure in images.failed if accelerator.is_main_process else ():
-        stderr.print(f"Left out: {failure}")
+    if images.failed and accelerator.is_main_process:
+        stderr.print(f"Training without {len(images.failed)} images, such as {images.failed[0]}")
     inputs = Inputs(
         len(images), images.vehicle_count, images.fingerprint(), origin and origin.digest, minutes
     )
@@ -77,10 +80,12 @@ def train(
             return Trained(run.model_file, steps, images.failed)
         checkpoint = run.read_checkpoint()
         torch.manual_seed(config.seed)
-        if origin and not checkpoint:
+        if origin:
             network = origin.network(config)
         else:
             network = build_network(config.network, download=not checkpoint)
+        if isinstance(network, FastNet) and not images.has_pose.any():
+            label_pose(network.to(accelerator.device), images)
         accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
         if steps is None:
             steps = plan_steps(network, config, images, accelerator, deadline)
@@ -88,6 +93,8 @@ def train(
                 run.begin(config, inputs, steps)
         _train_stages(network, config, images, accelerator, run, steps, checkpoint)
         if accelerator.is_main_process:
+            if isinstance(network, FastNet) and config.network.kind == "fast":
+                fit_projection(network, images, config.network.whitening)
             _finish(network, _card(config, images, origin), images, run)
         accelerator.wait_for_everyone()
     return Trained(run.model_file, steps, images.failed)
@@ -98,7 +105,7 @@ def _require_keypoints(datasets: list[Dataset], recipe: Recipe) -> None:
         raise AaverError(
             f"{datasets[0].source}: no key-point labels, which the recipe {recipe.name!r} needs. "
             "Put keypoint_train.txt beside VeRi's image_train folder, or take the pose from a "
-            "finished run with --from"
+            "trained model with --from bundled or --from RUN"
         )
 
 
@@ -174,8 +181,6 @@ def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
 
 def _finish(network: Net, card: Card, data: TrainingData, run: Run) -> None:
     write_tensors(run.weights_file, network.state_dict(), card.to_metadata())
-    from aaver.training.export import CHECKED_BATCHES, export_model
-
     stderr.print("Exporting, and checking the file against PyTorch")
     rows = torch.linspace(0, len(data) - 1, sum(CHECKED_BATCHES)).long().tolist()
     export_model(network, card, data[rows].pixels, run.model_file)

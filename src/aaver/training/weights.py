@@ -12,7 +12,7 @@ from torch import Tensor
 from aaver.errors import AaverError
 from aaver.files import PathLike, digest, replacing
 from aaver.inference.card import Card
-from aaver.networks.paper import PaperNet
+from aaver.inference.model_file import locate
 from aaver.training.build import Net, build_network
 from aaver.training.recipe import Recipe, make_recipe
 
@@ -45,9 +45,7 @@ class Origin:
 
     @classmethod
     def open(cls, run: PathLike) -> Self:
-        path = Path(run) if Path(run).suffix == ".safetensors" else Path(run) / WEIGHTS
-        if not path.is_file():
-            raise AaverError(f"{run}: no {WEIGHTS} there; --from takes a finished run's folder")
+        path = locate(run, WEIGHTS)
         tensors, metadata = read_tensors(path)
         return cls(path, tensors, Card.from_metadata(metadata, path), digest(path).hex())
 
@@ -61,12 +59,14 @@ class Origin:
         weights, and only the pose networks come from here.
         """
         ours, theirs = recipe.network, self.recipe().network
-        same = ours.model_dump(include={"kind", "backbone", "mlp"}) == theirs.model_dump(
-            include={"kind", "backbone", "mlp"}
+        only_pose = (
+            ours.kind == "paper"
+            and theirs.kind == "paper"
+            and (ours.backbone, ours.mlp) != (theirs.backbone, theirs.mlp)
         )
-        network = build_network(ours, download=not same)
+        network = build_network(ours, download=only_pose)
         tensors = self.tensors
-        if not same and isinstance(network, PaperNet):
+        if only_pose:
             pose = ("coarse.", "refine.")
             tensors = {k: v for k, v in network.state_dict().items() if not k.startswith(pose)}
             tensors |= {k: v for k, v in self.tensors.items() if k.startswith(pose)}

@@ -1,0 +1,3 @@
+from aaver.cli import main
+
+main()

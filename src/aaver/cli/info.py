@@ -1,0 +1,59 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import aaver
+from aaver.cli.common import JsonOption, print_json, print_rows
+
+
+def info(
+    source: Annotated[
+        Path, typer.Argument(help="A data set, a label file, a folder, a model file or 'bundled'.")
+    ],
+    json: JsonOption = False,
+) -> None:
+    """Describe a data set or a model."""
+    is_run = (source / "model.onnx").is_file()
+    if is_run or source.suffix.lower() == ".onnx" or str(source) == "bundled":
+        _model_info(source, json)
+    else:
+        _data_info(source, json)
+
+
+def _data_info(source: Path, json: bool) -> None:
+    from aaver.evaluation.protocols import fitting_protocols
+
+    dataset = aaver.read_dataset(source)
+    splits, protocols = dataset.counts(), fitting_protocols(dataset)
+    if json:
+        print_json({"layout": dataset.layout, "protocols": protocols, "splits": splits})
+        return
+    print_rows([("layout", dataset.layout), ("protocols", ", ".join(protocols) or "none")])
+    print()
+    header = ["split", *next(iter(splits.values()))]
+    print_rows([header, *([name, *counts.values()] for name, counts in splits.items())])
+
+
+def _model_info(source: Path, json: bool) -> None:
+    from aaver.inference.model_file import ModelFile
+
+    model = ModelFile(source)
+    card = model.card
+    if json:
+        print_json(
+            asdict(card) | {"training_files": len(card.training_files), "outputs": model.outputs}
+        )
+        return
+    trained_on = "{name}: {images} images of {vehicles} vehicles"
+    print_rows(
+        [
+            ("name", card.name),
+            ("input", f"{card.width} × {card.height} RGB"),
+            ("outputs", ", ".join(model.outputs)),
+            *(("trained on", trained_on.format_map(entry)) for entry in card.trained_on),
+            *(("licence", licence) for licence in card.licences),
+            *(("checked against", name) for name in card.agreement),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Scoring a model, or another tool's vectors, under a named protocol."""

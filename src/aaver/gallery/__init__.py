@@ -1,0 +1,1 @@
+"""Finding a vehicle among many images."""

@@ -1,0 +1,108 @@
+"""Pictures of matches, with the key-points and the orientation that the model chose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from aaver.errors import UsageError
+from aaver.files import replacing
+from aaver.images import ImageSource, image_name, read_image
+from aaver.inference.embedder import Descriptions
+from aaver.pose import KEYPOINTS, ORIENTATIONS
+
+SIDE, GAP, LINE = 208, 10, 18
+MAX_TILES = 1000
+VISIBLE = 0.3
+PAPER, INK, FAINT = "#ffffff", "#16181d", "#5b616e"
+SIDE_COLOURS = {"left": "#ffd23f", "right": "#4cd7ff"}
+CENTRE_COLOUR = "#ff9de2"
+FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One image, and the row of `described` that is about it."""
+
+    image: ImageSource
+    title: str
+    described: Descriptions
+    row: int
+
+
+def check_picture(path: Path, tiles: int) -> None:
+    """Refuse a picture that cannot be drawn, before the work that it would show."""
+    if path.suffix.lower() not in FORMATS:
+        raise UsageError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
+    if tiles > MAX_TILES:
+        raise UsageError(f"a picture holds at most {MAX_TILES} images, not {tiles}; ask for fewer")
+
+
+def save_picture(path: Path, rows: Sequence[Sequence[Tile]]) -> None:
+    """Draw rows of tiles, the first of each set apart, above a legend of their key-points."""
+    width = max(2, *map(len, rows)) * (SIDE + GAP) + 3 * GAP
+    row_height = SIDE + 2 * LINE + 2 * GAP
+    shown = sorted({index for row in rows for tile in row for index in _selected(tile)})
+    per_line = width // 170
+    legend_top = len(rows) * row_height + GAP
+    height = legend_top + -(-len(shown) // per_line) * LINE + GAP
+    page = Image.new("RGB", (width, height), PAPER)
+    for y, row in enumerate(rows):
+        for x, tile in enumerate(row):
+            page.paste(
+                _draw_tile(tile), (GAP + x * (SIDE + GAP) + 2 * GAP * (x > 0), GAP + y * row_height)
+            )
+    draw = ImageDraw.Draw(page)
+    for place, index in enumerate(shown):
+        x, y = 2 * GAP + place % per_line * 170, legend_top + place // per_line * LINE + LINE // 2
+        _draw_marker(draw, x, y, index, visible=True)
+        draw.text((x + 12, y), KEYPOINTS[index], FAINT, _font(12), "lm")
+    with replacing(path) as partial:
+        page.save(partial, FORMATS[path.suffix.lower()])
+
+
+def _selected(tile: Tile) -> list[int]:
+    selected = tile.described.selected
+    return [] if selected is None else selected[tile.row].tolist()
+
+
+def _draw_tile(tile: Tile) -> Image.Image:
+    original = read_image(tile.image)
+    picture = (
+        ImageOps.contain(original, (SIDE, SIDE))
+        if min(original.size) * SIDE >= max(original.size)
+        else original.resize((SIDE, SIDE))
+    )
+    left, top = (SIDE - picture.width) // 2, SIDE - picture.height
+    canvas = Image.new("RGB", (SIDE, SIDE + 2 * LINE + 4), PAPER)
+    canvas.paste(picture, (left, top))
+    draw = ImageDraw.Draw(canvas)
+    if (keypoints := tile.described.keypoints) is not None:
+        scale = picture.width / original.width
+        for index in _selected(tile):
+            x, y, confidence = keypoints[tile.row, index].tolist()
+            at = left + (x + 0.5) * scale, top + (y + 0.5) * scale
+            _draw_marker(draw, *at, index, confidence >= VISIBLE)
+    draw.text((0, SIDE + 4), tile.title, INK, _font(14))
+    if (orientation := tile.described.orientation) is not None:
+        facing = ORIENTATIONS[orientation[tile.row].argmax()]
+        draw.text((SIDE, SIDE + 4), facing, INK, _font(14), "ra")
+    name = " ".join(Path(image_name(tile.image)).name.split())
+    draw.text(
+        (0, SIDE + 4 + LINE), name if len(name) <= 30 else f"...{name[-27:]}", FAINT, _font(12)
+    )
+    return canvas
+
+
+def _draw_marker(draw: ImageDraw.ImageDraw, x: float, y: float, index: int, visible: bool) -> None:
+    """A disc with the key-point's number: filled if the model sees the part, else a ring."""
+    colour = SIDE_COLOURS.get(KEYPOINTS[index].split()[0], CENTRE_COLOUR)
+    draw.circle((x, y), 7, colour if visible else None, INK if visible else colour)
+    draw.text((x, y), str(index + 1), INK if visible else colour, _font(10), "mm")
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

@@ -1,0 +1,127 @@
+"""From images to vectors, key-points and orientations."""
+
+import os
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from aaver.console import progress_bar
+from aaver.errors import ImageError
+from aaver.files import PathLike
+from aaver.images import Crop, ImageSource, Region, image_name, read_crop
+from aaver.inference.model_file import Device, ModelFile
+from aaver.parallel import ordered_map
+
+# A CPU core does best on a batch that stays in its cache; a GPU wants a large one.
+BATCH = {"cpu": 4, "cuda": 64}
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """What a model says of N images. Arrays that the model does not give are None.
+
+    Key-points are x and y in the upright picture's pixels, and a confidence from 0 to 1.
+    """
+
+    rows: NDArray[np.intp]  # (N,): each image's place in the input
+    sizes: NDArray[np.intp]  # (N, 2): width and height
+    failed: list[ImageError]  # the inputs that have no row
+    embedding: NDArray[np.float32]  # (N, D), of unit length
+    keypoints: NDArray[np.float32] | None = None  # (N, 20, 3)
+    orientation: NDArray[np.float32] | None = None  # (N, 8) probabilities
+    selected: NDArray[np.int64] | None = None  # (N, 7) indices of key-points
+    coarse_keypoints: NDArray[np.float32] | None = None  # (N, 20, 3), from stage 1
+    global_embedding: NDArray[np.float32] | None = None  # (N, D), from the global path alone
+
+
+class Embedder:
+    """Runs a model file or a run's folder; by default, the bundled model."""
+
+    def __init__(self, model: PathLike | None = None, device: Device = "cpu") -> None:
+        self.file = ModelFile(model, device)
+        self.card = self.file.card
+        self._batch = BATCH[device]
+
+    def embed(self, images: ImageSource | Iterable[ImageSource]) -> NDArray[np.float32]:
+        """Return a unit vector (N, D) for each path, PIL image or RGB uint8 array.
+
+        The first image that cannot be used raises an ImageError.
+        """
+        return self.describe(images).embedding
+
+    def describe(
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        *,
+        skip_bad: bool = False,
+        progress: bool = False,
+    ) -> Descriptions:
+        """Return all of the model's outputs. `skip_bad` lists bad images instead of raising."""
+        sources = as_many(images)
+        columns: dict[str, bytearray] = {}  # they grow in place, unlike arrays
+        failed: list[ImageError] = []
+        with progress_bar(progress) as bar:
+            task = bar.add_task(
+                "Embedding", total=len(sources) if isinstance(sources, Sized) else None
+            )
+            layout = None
+            for arrays, errors in ordered_map(self._describe_batch, self._batches(sources)):
+                if errors and not skip_bad:
+                    raise errors[0]
+                failed += errors
+                layout = arrays or layout
+                for name, array in arrays.items():
+                    columns.setdefault(name, bytearray()).extend(array.tobytes())
+                bar.advance(task, self._batch)
+        if layout is None:  # nothing was read, so a blank image tells the arrays' shapes
+            layout, _ = self._describe_batch([(0, Image.new("RGB", (1, 1), "grey"))])
+        whole: dict[str, Any] = {
+            name: np.frombuffer(columns.get(name, b""), like.dtype).reshape(-1, *like.shape[1:])
+            for name, like in layout.items()
+        }
+        return Descriptions(failed=failed, **whole)
+
+    def _batches(self, sources: Iterable[ImageSource]) -> Iterator[list[tuple[int, ImageSource]]]:
+        numbered = enumerate(sources)
+        while batch := list(islice(numbered, self._batch)):
+            yield batch
+
+    def _describe_batch(
+        self, batch: list[tuple[int, ImageSource]]
+    ) -> tuple[dict[str, NDArray[Any]], list[ImageError]]:
+        """Decode and run one batch. Each thread does both, so the two overlap across threads."""
+        read = {
+            row: read_crop(source, (self.card.width, self.card.height)) for row, source in batch
+        }
+        errors = [result for result in read.values() if isinstance(result, ImageError)]
+        crops = {row: result for row, result in read.items() if isinstance(result, Crop)}
+        if not crops:
+            return {}, errors
+        arrays = self.file.run(np.stack([crop.pixels for crop in crops.values()]))
+        arrays = {k: v for k, v in arrays.items() if k in Descriptions.__dataclass_fields__}
+        arrays["rows"] = np.array(list(crops))
+        arrays["sizes"] = np.array([crop.original_size for crop in crops.values()])
+        for name in {"keypoints", "coarse_keypoints"} & arrays.keys():
+            arrays[name][..., :2] = arrays[name][..., :2] * arrays["sizes"][:, None] - 0.5
+        finite = np.isfinite(arrays["embedding"]).all(axis=1)
+        errors += [
+            ImageError(f"{image_name(source)}: the model gives NaN for it")
+            for row, source in batch
+            if row in arrays["rows"][~finite]
+        ]
+        return {name: array[finite] for name, array in arrays.items()}, errors
+
+
+def as_embedder(model: Embedder | PathLike | None) -> Embedder:
+    return model if isinstance(model, Embedder) else Embedder(model)
+
+
+def as_many(images: ImageSource | Iterable[ImageSource]) -> Iterable[ImageSource]:
+    if isinstance(images, str | os.PathLike | Region | Image.Image):
+        return [images]
+    return [images] if isinstance(images, np.ndarray) and images.ndim in (2, 3) else images

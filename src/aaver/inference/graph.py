@@ -1,0 +1,38 @@
+"""Reading and writing a model file's graph."""
+
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from aaver.errors import AaverError
+from aaver.files import replacing
+from aaver.inference.card import Card
+from aaver.inference.model_file import one_line
+
+
+def save_model(model: onnx.ModelProto, card: Card, path: Path) -> None:
+    """Write the model with its card as its only metadata."""
+    graph = model.graph
+    # Exporters note stack traces here, which hold paths on the machine that made the file.
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    onnx.helper.set_model_props(model, card.to_metadata())
+    with replacing(path) as partial:
+        partial.write_bytes(model.SerializeToString())
+
+
+def load_graph(path: Path) -> onnx.ModelProto:
+    """Read an ONNX file. Weights in files beside it are read too, from that folder only."""
+    try:
+        return onnx.load(path, format="protobuf")
+    except (DecodeError, onnx.checker.ValidationError) as error:
+        raise AaverError(f"{path}: cannot be loaded as ONNX ({one_line(error)})") from error

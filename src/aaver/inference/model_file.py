@@ -1,0 +1,82 @@
+"""Opening a model file with ONNX Runtime."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from aaver.errors import AaverError, UsageError
+from aaver.files import PathLike
+from aaver.inference.card import Card
+
+Device = Literal["cpu", "cuda"]
+
+BUNDLED = Path(__file__).parent.parent / "bundled"
+INPUT = "images"
+MAX_BYTES = 2**31  # protobuf's own limit
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+def locate(model: PathLike | None, name: str = "model.onnx") -> Path:
+    """Return the file that a path, a run's folder, `bundled` or None stands for."""
+    path = BUNDLED if model is None or str(model) == "bundled" else Path(model)
+    path = path / name if path.is_dir() else path
+    if not path.is_file():
+        raise AaverError(f"{path}: no such file; give a finished run's folder or its {name}")
+    if path.stat().st_size > MAX_BYTES:
+        raise AaverError(f"{path}: larger than the limit of 2 GiB")
+    return path
+
+
+def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
+    """Return a session that runs on the calling thread alone. Callers bring their own threads."""
+    if device not in PROVIDERS:
+        raise UsageError(f"the device must be cpu or cuda, not {device!r}")
+    provider = PROVIDERS[device]
+    if provider not in onnxruntime.get_available_providers():
+        raise AaverError(
+            "cannot use CUDA: this ONNX Runtime is built for the CPU only; "
+            "run pip uninstall onnxruntime, then pip install 'onnxruntime-gpu[cuda,cudnn]'"
+        )
+    if device == "cuda":
+        onnxruntime.preload_dlls()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # failures are raised, and reported once
+    try:
+        session = onnxruntime.InferenceSession(content, options, [provider], enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise AaverError(f"{source}: cannot be loaded as ONNX ({one_line(error)})") from error
+    if session.get_providers()[0] != provider:
+        raise AaverError("cannot use CUDA: no GPU was found, or its driver or cuDNN did not load")
+    return session
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+class ModelFile:
+    """A network and its card."""
+
+    def __init__(self, model: PathLike | None = None, device: Device = "cpu") -> None:
+        self.path = locate(model)
+        self._session = open_session(self.path.read_bytes(), self.path, device)
+        self.card = Card.from_metadata(self._session.get_modelmeta().custom_metadata_map, self.path)
+        self.outputs = [output.name for output in self._session.get_outputs()]
+        self._fixed_batch = self._session.get_inputs()[0].shape[0]
+        if "embedding" not in self.outputs:
+            raise AaverError(f"{self.path}: the model has no output named 'embedding'")
+
+    def run(self, pixels: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+        """RGB pixels (N, height, width, 3) to the outputs by name. Threads may call it at once."""
+        # Imported networks often take one batch size only, so the last batch is filled up.
+        size = self._fixed_batch if isinstance(self._fixed_batch, int) else len(pixels)
+        batches = np.resize(pixels, (-(-len(pixels) // size), size, *pixels.shape[1:]))
+        results = [self._session.run(None, {INPUT: batch}) for batch in batches]
+        return {
+            name: np.concatenate(parts)[: len(pixels)]
+            for name, *parts in zip(self.outputs, *results, strict=True)
+        }

@@ -1,0 +1,1 @@
+"""NumPy on vectors: distances, nearest neighbours and re-ranking. Q queries, G gallery vectors."""

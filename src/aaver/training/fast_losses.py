@@ -1,0 +1,59 @@
+"""The fast model's losses."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from aaver.networks.pose_head import Pose
+from aaver.training.data import UNKNOWN
+from aaver.training.losses import target_maps
+
+
+class CosineSoftmax(nn.Module):
+    """Cross-entropy on scaled cosines to each vehicle's vector, with CosFace's margin."""
+
+    def __init__(
+        self, features: int, classes: int, scale: float, margin: float, smoothing: float
+    ) -> None:
+        super().__init__()
+        # So small that a vehicle's first gradient sets its direction.
+        self.centres = nn.Parameter(1e-3 * torch.randn(classes, features))
+        self.scale, self.margin, self.smoothing = scale, margin, smoothing
+
+    def forward(self, vectors: Tensor, vehicles: Tensor) -> Tensor:
+        cosines = (F.normalize(vectors) @ F.normalize(self.centres).T).float()
+        logits = self.scale * (cosines - self.margin * F.one_hot(vehicles, len(self.centres)))
+        return F.cross_entropy(logits, vehicles, label_smoothing=self.smoothing)
+
+
+def contrastive_loss(vectors: Tensor, vehicles: Tensor, temperature: float) -> Tensor:
+    """Supervised contrastive loss (Khosla et al., 2020), over images that have a partner."""
+    unit = F.normalize(vectors)
+    itself = torch.eye(len(unit), dtype=torch.bool, device=unit.device)
+    log_shares = (
+        ((unit @ unit.T).float() / temperature).masked_fill(itself, -1e4).log_softmax(dim=1)
+    )
+    partners = (vehicles[:, None] == vehicles) & ~itself
+    per_image = -(log_shares * partners).sum(dim=1) / partners.sum(dim=1).clamp(min=1)
+    return _mean_where(per_image, partners.any(dim=1))
+
+
+def pose_losses(
+    pose: Pose, keypoints: Tensor, orientations: Tensor, sigma: float
+) -> dict[str, Tensor]:
+    """Cross-entropies of position, visibility and orientation, on the images that have labels."""
+    labelled, visible = orientations != UNKNOWN, keypoints[..., 0].isfinite()
+    targets = F.normalize(target_maps(keypoints, pose.maps.shape[-1], sigma).flatten(2), p=1, dim=2)
+    position = -(targets * pose.maps.flatten(2).log_softmax(dim=2)).sum(dim=2)
+    seen = F.binary_cross_entropy_with_logits(pose.visible, visible.float(), reduction="none")
+    facing = F.cross_entropy(pose.orientation, orientations.clamp(min=0), reduction="none")
+    return {
+        "position": _mean_where(position, visible),
+        "visibility": _mean_where(seen.mean(dim=1), labelled),
+        "orientation": _mean_where(facing, labelled),
+    }
+
+
+def _mean_where(values: Tensor, mask: Tensor) -> Tensor:
+    """Zero if the mask is empty, and still part of the graph, which several processes need."""
+    return (values * mask).sum() / mask.sum().clamp(min=1)
