@@ -87,7 +87,7 @@ def test_a_mistake_gets_one_line(
 
 WITHOUT_THE_EXTRA = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "timm", "accelerate", "pydantic", "safetensors"]))
+sys.modules.update(dict.fromkeys(["torch", "timm", "accelerate", "safetensors"]))
 from aaver.cli import main
 main(sys.argv[1:])
 """

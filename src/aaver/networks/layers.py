@@ -1,5 +1,6 @@
 """Small parts that several networks use."""
 
+import logging
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,6 +10,11 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from aaver.errors import AaverError
+
+# A trunk has no use for the classifier's weights, and timm would say so at every start.
+logging.getLogger("timm.models._builder").addFilter(
+    lambda record: not record.getMessage().startswith("Unexpected keys")
+)
 
 
 class Normalize(nn.Module):

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+
+.PHONY: demo test check
+
+# The demo's environment is the base install, without PyTorch.
+demo: .venv-demo/installed
+	.venv-demo/bin/aaver demo
+
+test: .venv/installed
+	.venv/bin/pytest
+
+check: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[train,dev]'
+	touch $@
