@@ -21,6 +21,8 @@ TINY_PAPER = {
 
 TINY_FAST = {
     **NETWORK,
+    "network.frozen_stride": 0,
+    "augment.erase": 0,
     "network.pose_width": 32,
     "network.local_width": 32,
     "network.dimensions": 48,

@@ -14,7 +14,9 @@ MIXER = np.random.default_rng(0).normal(size=(5, 3, 1, 1)).astype(np.float32)
 def foreign(path, shape, opset=9):
     """A network as old exporters wrote them: it mixes the channels and averages each."""
     nodes = [
-        helper.make_node("Conv", ["images", "mean"], ["mixed"], kernel_shape=[1, 1]),
+        helper.make_node("Conv", ["images", "keep"], ["once"], kernel_shape=[1, 1]),
+        helper.make_node("Conv", ["once", "keep"], ["twice"], kernel_shape=[1, 1]),
+        helper.make_node("Conv", ["twice", "mean"], ["mixed"], kernel_shape=[1, 1]),
         helper.make_node("GlobalAveragePool", ["mixed"], ["embedding"]),
     ]
     value = helper.make_tensor_value_info
@@ -24,7 +26,14 @@ def foreign(path, shape, opset=9):
     ]
     output = value("embedding", TensorProto.FLOAT, [shape[0], 5, 1, 1])
     graph = helper.make_graph(
-        nodes, "net", inputs, [output], [numpy_helper.from_array(MIXER, "mean")]
+        nodes,
+        "net",
+        inputs,
+        [output],
+        [
+            numpy_helper.from_array(MIXER, "mean"),
+            numpy_helper.from_array(np.eye(3, dtype=np.float32).reshape(3, 3, 1, 1), "keep"),
+        ],
     )
     onnx.save(
         helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset)]), path
@@ -97,8 +106,10 @@ def test_int8_agrees_keeps_the_card_and_cannot_saturate(model, drawn, crops, tmp
     assert small.card.training_files == model.card.training_files
 
     tensors = [numpy_helper.to_array(t) for t in onnx.load(exported.model).graph.initializer]
-    kernels = [tensor for tensor in tensors if tensor.ndim == 4 and tensor.size > 1]
-    assert {kernel.dtype for kernel in kernels} == {np.dtype("int8")}
+    kernels = [tensor for tensor in tensors if tensor.ndim == 4 and tensor.dtype == np.int8]
+    assert sum(kernel.size for kernel in kernels) > 0.9 * sum(
+        t.size for t in tensors if t.ndim == 4
+    )
     assert 2 * 255 * max(int(np.abs(kernel).max()) for kernel in kernels) < 2**15
 
     with pytest.raises(aaver.AaverError, match="quantised already"):

@@ -8,6 +8,7 @@ from pytest import approx
 
 from aaver.networks.pose_head import Pose
 from aaver.training import fast_losses, losses
+from aaver.training.recipe import FastLosses
 
 
 def hidden(images=1):
@@ -58,12 +59,13 @@ def test_targets_are_gaussians_and_zero_where_hidden():
     assert not targets[0, 1:].any()
 
 
-def test_the_cosine_softmax_takes_its_margin_from_the_right_vehicle():
-    loss = fast_losses.CosineSoftmax(2, 2, scale=10, margin=0.1, smoothing=0)
-    loss.centres.data = 7 * torch.eye(2)
-    assert loss(torch.tensor([[3.0, 4]]), torch.tensor([0])).item() == approx(
-        math.log(1 + math.exp(8 - 5))
-    )
+def test_the_cosine_softmax_has_a_margin_and_keeps_to_the_images_data_set():
+    config = FastLosses(scale=10, margin=0.1, smoothing=0.2)
+    loss = fast_losses.CosineSoftmax(2, torch.tensor([0, 0, 1]), config)
+    loss.centres.data = torch.tensor([[7.0, 0], [0, 7], [3, 4]])
+    # The logits are 6 - 1 and 8, and the third vehicle is of another data set.
+    expected = 0.9 * math.log(1 + math.exp(3)) + 0.1 * math.log(1 + math.exp(-3))
+    assert loss(torch.tensor([[3.0, 4]]), torch.tensor([0])).item() == approx(expected)
 
 
 @pytest.mark.parametrize("vehicles", [[0, 0, 0, 1, 1, 2], [0, 1, 2, 3, 4, 5]])
@@ -83,8 +85,8 @@ def test_the_contrastive_loss_is_the_plain_loops(vehicles):
 def test_an_image_without_pose_labels_adds_nothing_to_the_pose_losses():
     keypoints = hidden(2)
     keypoints[0, 0] = 0.5
-    pose = Pose(torch.zeros(2, 20, 8, 8), torch.zeros(2, 20), torch.zeros(2, 8), None)
-    for logits in pose[:3]:
+    pose = Pose(torch.zeros(2, 20, 8, 8), torch.zeros(2, 20), torch.zeros(2, 8))
+    for logits in pose:
         logits[1].normal_()
     terms = fast_losses.pose_losses(pose, keypoints, torch.tensor([3, -1]), sigma=4)
     assert [term.exp().item() for term in terms.values()] == approx([64, 2, 8], rel=1e-5)

@@ -43,7 +43,7 @@ def weights(run):
 def test_a_short_run_of_the_papers_model_learns_pose_and_identity(drawn, model):
     scores = aaver.evaluate(drawn, model)
     # Chance is an error of 20, 12 % of orientations and an mAP of 10.
-    assert scores["pose"]["error"] < scores["pose"]["coarse_error"] < 8
+    assert max(scores["pose"]["error"], scores["pose"]["coarse_error"]) < 4
     assert scores["pose"]["orientation"] > 60
     assert scores["mAP"] > 60
 

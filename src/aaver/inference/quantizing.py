@@ -23,6 +23,8 @@ CALIBRATION_IMAGES = 256
 CHECKED_IMAGES = 256
 LEAST_IMAGES = 16
 LEAST_COSINE = 0.9
+# The first layers' channels differ most in range, so one 8-bit scale for all costs most there.
+FLOAT_CONVOLUTIONS = 2
 # Between two convolutions these run on integers too, which saves converting there and back.
 CARRIERS = {"Add", "Relu", "Clip", "MaxPool", "Resize"}
 
@@ -104,15 +106,19 @@ class _Feed:
 
 def _convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
     """Name the convolutions and what joins them. Peaks, selection and pooling stay in float."""
-    names, quantized = [], set[str]()
     for index, node in enumerate(graph.node):
         node.name = f"{node.op_type}_{index}"  # imported graphs may have no names
+    convolutions = [node.name for node in graph.node if node.op_type == "Conv"][FLOAT_CONVOLUTIONS:]
+    if not convolutions:
+        raise AaverError("the model has too few convolutions to gain from int8")
+    names, quantized = [], set[str]()
+    for node in graph.node:
         operands = node.input if node.op_type == "Add" else node.input[:1]
-        if node.op_type == "Conv" or (node.op_type in CARRIERS and quantized.issuperset(operands)):
+        if node.name in convolutions or (
+            node.op_type in CARRIERS and quantized.issuperset(operands)
+        ):
             names.append(node.name)
             quantized.update(node.output)
-    if not names:
-        raise AaverError("the model has no convolutions to quantise")
     return names
 
 

@@ -10,10 +10,12 @@ from aaver.networks.identity_heads import GlobalHead, LocalHead
 from aaver.networks.layers import Normalize
 from aaver.networks.pose_head import Pose, PoseHead
 from aaver.networks.selection import Selection
+from aaver.pose import MIRRORED_KEYPOINTS
 
 
 class Parts(NamedTuple):
     pose: Pose
+    keypoints: Tensor  # (N, 20, 3)
     selected: Tensor  # (N, 7)
     global_vector: Tensor
     local_vector: Tensor
@@ -23,6 +25,7 @@ class FastNet(nn.Module):
     """RGB pixels (N, S, S, 3) to the outputs of a model file.
 
     `projection` shortens the joined vector. It is fitted after training, not by gradients.
+    With `mirror`, the outputs are averaged over each image and its mirror image.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class FastNet(nn.Module):
         local_head: LocalHead,
         local_weight: float,
         dimensions: int,
+        mirror: bool,
     ) -> None:
         super().__init__()
         self.normalize = normalize
@@ -44,27 +48,36 @@ class FastNet(nn.Module):
         self.global_head = global_head
         self.local_head = local_head
         self.local_weight = local_weight
+        self.mirror = mirror
         joined = global_head.features + local_head.features
-        self.projection = nn.Linear(joined, min(dimensions, joined))
+        self.projection = nn.Linear(joined, min(dimensions, joined), bias=False)
         nn.init.orthogonal_(self.projection.weight)
 
-    def parts(self, pixels: Tensor) -> Parts:
-        features = self.trunk(self.normalize(pixels))
-        pose = self.pose(features)
-        selected, gaussians = self.selection(pose.keypoints, pose.orientation.softmax(dim=1))
+    def parts(self, pixels: Tensor, mirror: bool = False) -> Parts:
+        images = self.normalize(pixels)
+        features = self.trunk(torch.cat([images, images.flip(3)]) if mirror else images)
+        pose = self.pose(features).with_mirror() if mirror else self.pose(features)
+        keypoints = pose.keypoints()
+        selected, gaussians = self.selection(keypoints, pose.orientation.softmax(dim=1))
+        chosen = selected
+        if mirror:
+            chosen = torch.cat([selected, selected.new_tensor(MIRRORED_KEYPOINTS)[selected]])
+            gaussians = torch.cat([gaussians, gaussians.flip(3)])
         _, middle, deep = features
-        local_vector = self.local_head(middle, deep, selected, gaussians)
-        return Parts(pose, selected, self.global_head(middle, deep), local_vector)
+        vectors = [self.global_head(middle, deep), self.local_head(middle, deep, chosen, gaussians)]
+        if mirror:
+            vectors = [vector.unflatten(0, (2, -1)).mean(dim=0) for vector in vectors]
+        return Parts(pose, keypoints, selected, *vectors)
 
     def joined(self, parts: Parts) -> Tensor:
         local = self.local_weight * F.normalize(parts.local_vector.float())
         return torch.cat([F.normalize(parts.global_vector.float()), local], dim=1)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        parts = self.parts(pixels)
+        parts = self.parts(pixels, self.mirror)
         return {
             "embedding": F.normalize(self.projection(self.joined(parts))),
-            "keypoints": parts.pose.keypoints,
+            "keypoints": parts.keypoints,
             "orientation": parts.pose.orientation.softmax(dim=1),
             "selected": parts.selected,
         }

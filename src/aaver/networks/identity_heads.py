@@ -33,13 +33,13 @@ class LocalHead(nn.Module):
         self.features = features
         self.middle, self.deep = (conv_block(inputs, features, 1) for inputs in channels)
         # Each key-point weighs the channels in its own way, so a lamp is not taken for a wheel.
-        self.gates = nn.Embedding(len(KEYPOINTS), features)
-        nn.init.normal_(self.gates.weight, 1, 0.3)
+        self.gates = nn.Parameter(1 + 0.3 * torch.randn(len(KEYPOINTS), features))
         self.norm = nn.BatchNorm1d(features)
 
     def forward(self, middle: Tensor, deep: Tensor, selected: Tensor, gaussians: Tensor) -> Tensor:
         merged = self.middle(middle) + F.interpolate(self.deep(deep), scale_factor=2)
         weights = gaussians.flatten(2)
         parts = (weights / weights.sum(dim=2, keepdim=True)) @ merged.flatten(2).mT
-        vector: Tensor = self.norm((parts * self.gates(selected)).mean(dim=1))
+        gates = self.gates.index_select(0, selected.flatten()).view_as(parts)
+        vector: Tensor = self.norm((parts * gates).mean(dim=1))
         return vector

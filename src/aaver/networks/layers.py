@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import timm
 import torch
@@ -29,11 +30,12 @@ class Normalize(nn.Module):
         std: Sequence[float] = IMAGENET_DEFAULT_STD,
     ) -> None:
         super().__init__()
-        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(std), persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        # Planes first: ONNX Runtime broadcasts over a last axis of 3 many times more slowly.
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
@@ -63,3 +65,17 @@ def load_backbone(name: str, pretrained: bool, **options: object) -> nn.Module:
         cause = str(error).partition("\n")[0]
         raise AaverError(f"cannot load the backbone {name!r}: {cause}") from error
     return model
+
+
+def layers_up_to(trunk: Any, stride: int) -> list[nn.Module]:
+    """Return the layers of a timm feature extractor that come before its map at `stride`."""
+    ends = [entry["module"] for entry in trunk.feature_info.info if entry["reduction"] <= stride]
+    layers = []
+    for name, module in trunk.named_modules() if ends else ():
+        # timm flattens some containers, and then joins their names with underscores.
+        path, end = (f"{text.replace('_', '.')}." for text in (name, ends[-1]))
+        if name and (path == end or not end.startswith(path)):
+            layers.append(module)
+        if path == end:
+            break
+    return layers

@@ -9,14 +9,33 @@ from torch.nn import functional as F
 
 from aaver.networks.heatmaps import find_peaks
 from aaver.networks.layers import conv_block
-from aaver.pose import KEYPOINTS, ORIENTATIONS
+from aaver.pose import KEYPOINTS, MIRRORED_KEYPOINTS, MIRRORED_ORIENTATIONS, ORIENTATIONS
 
 
 class Pose(NamedTuple):
-    maps: Tensor  # (N, 20, G, G): logits over positions
-    visible: Tensor  # (N, 20): logits
-    orientation: Tensor  # (N, 8): logits
-    keypoints: Tensor  # (N, 20, 3): x, y and the probability of being visible
+    """Logits."""
+
+    maps: Tensor  # (N, 20, G, G), over positions
+    visible: Tensor  # (N, 20)
+    orientation: Tensor  # (N, 8)
+
+    def keypoints(self) -> Tensor:
+        """Return x, y and the probability of being visible (N, 20, 3), without gradients."""
+        confidence = self.visible.detach().sigmoid().unsqueeze(2)
+        return torch.cat([_peaks(self.maps)[..., :2], confidence], dim=2)
+
+    def with_mirror(self) -> "Pose":
+        """Average a batch's first half with its second, which holds the same images flipped."""
+        maps, visible, orientation = (logits.unflatten(0, (2, -1)) for logits in self)
+        return Pose(
+            (maps[0] + maps[1][:, MIRRORED_KEYPOINTS].flip(3)) / 2,
+            (visible[0] + visible[1][:, MIRRORED_KEYPOINTS]) / 2,
+            (orientation[0] + orientation[1][:, MIRRORED_ORIENTATIONS]) / 2,
+        )
+
+
+def _peaks(logits: Tensor) -> Tensor:
+    return find_peaks(logits.detach().flatten(2).softmax(dim=2).view_as(logits))
 
 
 class PoseHead(nn.Module):
@@ -40,12 +59,9 @@ class PoseHead(nn.Module):
         for index, merge in enumerate(self.merges):
             merged = merge(skips.pop() + F.interpolate(merged, scale_factor=2) if index else merged)
         maps = self.to_maps(merged).float().contiguous()
-        peaks = find_peaks(maps.detach().flatten(2).softmax(dim=2).view_as(maps))
+        peaks = _peaks(maps)
         height = peaks[..., 2:]
         layout = torch.cat([(peaks[..., :2] - 0.5) * height, height], dim=2).flatten(1)
         hidden = F.relu(self.context(features[-1].mean(dim=(2, 3))) + self.layout(layout))
-        visible, orientation = (
-            self.classify(hidden).float().split([len(KEYPOINTS), len(ORIENTATIONS)], 1)
-        )
-        keypoints = torch.cat([peaks[..., :2], visible.detach().sigmoid().unsqueeze(2)], dim=2)
-        return Pose(maps, visible, orientation, keypoints)
+        logits = self.classify(hidden).float()
+        return Pose(maps, logits[:, : len(KEYPOINTS)], logits[:, len(KEYPOINTS) :])

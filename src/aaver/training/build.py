@@ -47,6 +47,7 @@ def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
         LocalHead(channels[1:], config.local_width),
         config.local_weight,
         config.dimensions,
+        config.mirror,
     )
 
 

@@ -57,6 +57,7 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
         if self.vehicle_count < 2:
             cause = f" ({self.failed[0]})" if self.failed else ""
             raise AaverError(f"training needs readable images of at least 2 vehicles{cause}")
+        self.vehicle_sources = torch.tensor([dataset for dataset, _ in numbers])
         self.sources = np.array([sample.dataset for sample in self._samples])
         self.keypoints = torch.tensor(np.stack([_fractions(s) for s in self._samples]))
         orientations = (sample.record.orientation for sample in self._samples)

@@ -7,23 +7,33 @@ from torch.nn import functional as F
 from aaver.networks.pose_head import Pose
 from aaver.training.data import UNKNOWN
 from aaver.training.losses import target_maps
+from aaver.training.recipe import FastLosses
 
 
 class CosineSoftmax(nn.Module):
-    """Cross-entropy on scaled cosines to each vehicle's vector, with CosFace's margin."""
+    """Cross-entropy on scaled cosines to each vehicle's vector, with CosFace's margin.
 
-    def __init__(
-        self, features: int, classes: int, scale: float, margin: float, smoothing: float
-    ) -> None:
+    `sources` (vehicles,) numbers each vehicle's data set. An image is told apart only from the
+    vehicles of its own: another set may hold the same vehicle, and differs mostly in its cameras.
+    """
+
+    sources: Tensor
+
+    def __init__(self, features: int, sources: Tensor, config: FastLosses) -> None:
         super().__init__()
         # So small that a vehicle's first gradient sets its direction.
-        self.centres = nn.Parameter(1e-3 * torch.randn(classes, features))
-        self.scale, self.margin, self.smoothing = scale, margin, smoothing
+        self.centres = nn.Parameter(1e-3 * torch.randn(len(sources), features))
+        self.register_buffer("sources", sources, persistent=False)
+        self.config = config
 
     def forward(self, vectors: Tensor, vehicles: Tensor) -> Tensor:
+        config, own = self.config, F.one_hot(vehicles, len(self.centres))
+        rivals = self.sources[vehicles, None] == self.sources
         cosines = (F.normalize(vectors) @ F.normalize(self.centres).T).float()
-        logits = self.scale * (cosines - self.margin * F.one_hot(vehicles, len(self.centres)))
-        return F.cross_entropy(logits, vehicles, label_smoothing=self.smoothing)
+        logits = (config.scale * (cosines - config.margin * own)).masked_fill(~rivals, -1e4)
+        return F.cross_entropy(
+            logits, own.float().lerp(rivals / rivals.sum(1, True), config.smoothing)
+        )
 
 
 def contrastive_loss(vectors: Tensor, vehicles: Tensor, temperature: float) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from aaver.console import progress_bar
 from aaver.networks.fast import FastNet, Parts
@@ -12,45 +13,56 @@ from aaver.training.data import TrainingData
 from aaver.training.sampler import Rows
 
 BATCH = 32
-PROJECTION_IMAGES = 4096
+PROJECTION_IMAGES = 8192
 
 
 @torch.no_grad()
 def label_pose(network: FastNet, data: TrainingData) -> None:
     """Give the images the pose that the network sees now. Training on it keeps that pose."""
-    for rows, parts in _run(network, data, np.arange(len(data)), "Labelling the pose"):
-        keypoints = parts.pose.keypoints.cpu()
+    for rows, parts in _run(network, data, np.arange(len(data)), "Labelling the pose", mirror=True):
+        keypoints = parts.keypoints.cpu()
         data.keypoints[rows] = keypoints[..., :2].where(keypoints[..., 2:] >= 0.5, torch.nan)
         data.orientations[rows] = parts.pose.orientation.argmax(dim=1).cpu()
 
 
 @torch.no_grad()
-def fit_projection(network: FastNet, data: TrainingData, whitening: float) -> None:
-    rows = np.argsort(data.vehicles.numpy(), kind="stable")[:PROJECTION_IMAGES]
-    batches = _run(network, data, rows, "Fitting the projection")
+def fit_projection(network: FastNet, data: TrainingData, shrinkage: float) -> None:
+    shuffled = np.random.default_rng(0).permutation(data.vehicle_count)[data.vehicles]
+    rows = np.argsort(shuffled, kind="stable")[:PROJECTION_IMAGES]  # whole vehicles, at random
+    batches = _run(network, data, rows, "Fitting the projection", mirror=False)
     vectors = torch.cat([network.joined(parts) for _, parts in batches]).cpu().double()
-    weight, bias = projection(
-        vectors, data.vehicles[rows], network.projection.out_features, whitening
+    weight = network.projection.weight
+    weight.copy_(projection(vectors, data.vehicles[rows], weight.cpu().double(), shrinkage))
+
+
+def projection(vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: float) -> Tensor:
+    """Return a matrix shaped like `before` (D, F), for vectors (N, F) of the given vehicles.
+
+    It damps the directions in which one vehicle's images differ, such as view and light, and then
+    keeps the principal components. More `shrinkage` damps less.
+    """
+    _, group, counts = vehicles.unique(return_inverse=True, return_counts=True)
+    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, group, vectors)
+    within = vectors - (sums / counts[:, None])[group]
+    variances, directions = torch.linalg.eigh(within.T @ within)
+    # Few images show their own noise more than the true directions, so they are trusted less.
+    trust = min(1, (len(vectors) - len(counts)) / vectors.shape[1])
+    damping = (
+        directions * (shrinkage + trust * variances / variances.mean().clamp(min=1e-9)).rsqrt()
     )
-    network.projection.weight.copy_(weight)
-    network.projection.bias.copy_(bias)
-
-
-def projection(
-    vectors: Tensor, vehicles: Tensor, dimensions: int, whitening: float
-) -> tuple[Tensor, Tensor]:
-    mean = vectors.mean(dim=0)
-    _, directions = torch.linalg.eigh(vectors.T.cov())
-    weight = directions[:, -dimensions:].T
-    return weight, -weight @ mean
+    # Where the images are too few to fill D directions, the earlier ones fill the rest.
+    samples = torch.cat([vectors, 0.1 * F.normalize(before)]) @ damping
+    components = torch.linalg.eigh(samples.T @ samples).eigenvectors[:, -len(before) :]
+    matrix: Tensor = (damping @ components).T
+    return matrix
 
 
 def _run(
-    network: FastNet, data: TrainingData, rows: Rows, title: str
+    network: FastNet, data: TrainingData, rows: Rows, title: str, mirror: bool
 ) -> Iterator[tuple[list[int], Parts]]:
     network.eval()
     device = network.projection.weight.device
     with progress_bar() as bar:
         for start in bar.track(range(0, len(rows), BATCH), description=title):
             batch = rows[start : start + BATCH].tolist()
-            yield batch, network.parts(data[batch].pixels.to(device))
+            yield batch, network.parts(data[batch].pixels.to(device), mirror)

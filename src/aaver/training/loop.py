@@ -136,4 +136,5 @@ def _optimizer(objective: Objective, stage: Stage) -> torch.optim.AdamW:
             {"params": matrices, "peak": peak, "weight_decay": stage.weight_decay},
             {"params": scales, "peak": peak, "weight_decay": 0},
         ]
+    torch.nn.ModuleList(objective.frozen).eval().requires_grad_(False)
     return torch.optim.AdamW(groups, fused=True)

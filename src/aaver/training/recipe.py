@@ -59,7 +59,9 @@ class FastNetwork(Network):
     local_width: Width = 256
     local_weight: Weight = 0.6
     dimensions: Width = 256
-    whitening: Share = 0.5
+    shrinkage: Positive = 1.0
+    mirror: bool = True
+    frozen_stride: Literal[0, 2, 4, 8] = 0
 
 
 class Augment(Section):
@@ -83,14 +85,14 @@ class PaperLosses(Section):
 
 class FastLosses(Section):
     target_sigma: Positive = 1.0
-    position: Weight = 2.0
+    position: Weight = 3.0
     visibility: Weight = 2.0
     orientation: Weight = 1.0
-    scale: Positive = 16.0
-    margin: Share = 0.15
+    scale: Positive = 10.0
+    margin: Share = 0.25
     smoothing: Share = 0.1
     contrastive: Weight = 1.0
-    temperature: Positive = 0.1
+    temperature: Positive = 0.17
     local: Weight = 0.5
 
 

@@ -16,8 +16,8 @@ from aaver.training.recipe import Recipe
 from aaver.training.stages import OBJECTIVES
 
 TIMED_STEPS = 6
-# The share of a budget that is left for checkpoints and the export.
-RESERVE = 0.03
+# Left for the export, unless that would take more than a quarter of the budget.
+RESERVED_SECONDS = 45
 
 
 def plan_steps(
@@ -36,7 +36,8 @@ def plan_steps(
             if deadline is not None:
                 seconds += steps[name] * _seconds_per_step(loop)
     if deadline is not None and steps:
-        scale = (deadline - time.monotonic()) * (1 - RESERVE) / seconds
+        left = deadline - time.monotonic()
+        scale = (left - min(RESERVED_SECONDS, left / 4)) / seconds
         steps = {name: max(1, round(count * scale)) for name, count in steps.items()}
     agreed: dict[str, int] = broadcast_object_list([steps])[0]
     return agreed

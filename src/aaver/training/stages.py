@@ -1,10 +1,13 @@
 """What each stage trains, and on which losses."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from torch import Tensor, nn
 
 from aaver.networks.coarse import coarse_maps
 from aaver.networks.fast import FastNet
+from aaver.networks.layers import layers_up_to
 from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
@@ -16,12 +19,14 @@ from aaver.training.sampler import Rows
 class Objective(nn.Module):
     """A network with a stage's losses: a batch in, named losses out, whose sum is minimised.
 
-    Only `body` and `heads` learn, the heads at the stage's `head_rate`. The rest is frozen.
+    Only `body` and `heads` learn, the heads at the stage's `head_rate`. The rest is frozen, and so
+    are the parts of the body that `frozen` lists.
     """
 
     only_pose = False
     body: list[nn.Module]
     heads: list[nn.Module]
+    frozen: Sequence[nn.Module] = ()
 
     @classmethod
     def rows(cls, data: TrainingData, stage: Stage) -> Rows:
@@ -105,14 +110,13 @@ class JointStage(Objective):
     def __init__(self, network: FastNet, recipe: FastRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
-        self.config = config = recipe.losses
+        self.config = recipe.losses
         self.softmaxes = nn.ModuleList(
-            CosineSoftmax(
-                head.features, data.vehicle_count, config.scale, config.margin, config.smoothing
-            )
+            CosineSoftmax(head.features, data.vehicle_sources, recipe.losses)
             for head in (network.global_head, network.local_head)
         )
         self.body = [network.trunk]
+        self.frozen = layers_up_to(network.trunk, recipe.network.frozen_stride)
         self.heads = [network.pose, network.global_head, network.local_head, self.softmaxes]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:

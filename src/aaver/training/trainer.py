@@ -94,7 +94,7 @@ def train(
         _train_stages(network, config, images, accelerator, run, steps, checkpoint)
         if accelerator.is_main_process:
             if isinstance(network, FastNet) and config.network.kind == "fast":
-                fit_projection(network, images, config.network.whitening)
+                fit_projection(network, images, config.network.shrinkage)
             _finish(network, _card(config, images, origin), images, run)
         accelerator.wait_for_everyone()
     return Trained(run.model_file, steps, images.failed)
