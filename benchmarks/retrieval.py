@@ -18,12 +18,14 @@ import peers
 from aaver import Reranking, rerank
 from aaver.evaluation import metrics
 from aaver.retrieval.distances import cosine_distances, unit_vectors
+from aaver.retrieval.neighbours import all_neighbours
 
 # Queries, gallery images, vehicles, cameras.
 SIZES = {"veri": (1678, 11_579, 200, 20), "veri-wild": (10_000, 128_517, 10_000, 174)}
 LENGTH = 512
-# The peer's scoring needs 15 GB for all of VERI-Wild's queries, and its time is linear in them.
-PEER_QUERIES = 2000
+# The peer's scoring needs 15 GB for all of VERI-Wild's queries, and its time is
+# linear in them, so there it gets a sample.
+PEER_SAMPLE = 250
 
 
 def clustered(size):
@@ -46,6 +48,21 @@ def clustered(size):
     labels = metrics.Labels(vehicles, cameras, np.arange(len(vectors)))
     asked, held = slice(queries), slice(queries, None)
     return vectors[asked], vectors[held], labels.take(asked), labels.take(held)
+
+
+def without_ties(queries, gallery, asked, held):
+    """Drop the vectors whose k-th and next neighbour are too close for the peer's float32."""
+    vectors, cuts = unit_vectors(np.concatenate([queries, gallery])), np.array([6, 11, 21])
+    kept = np.arange(len(vectors))
+    while True:
+        distances = all_neighbours(vectors[kept], cuts[-1] + 1).distances
+        tied = (distances[:, cuts] - distances[:, cuts - 1]).min(axis=1) < 5e-7
+        if not tied.any():
+            break
+        kept = kept[~tied]
+    print(f"  ties aside: {len(vectors) - len(kept)} of {len(vectors)} vectors dropped")
+    first, second = kept[kept < len(queries)], kept[kept >= len(queries)] - len(queries)
+    return queries[first], gallery[second], asked.take(first), held.take(second)
 
 
 def our_map(blocks, asked, held):
@@ -82,13 +99,18 @@ def our_scoring(queries, gallery, asked, held):
     return our_map(cosine_distances(unit_vectors(queries), unit_vectors(gallery)), asked, held)
 
 
+def peer_queries(count):
+    return count if count < 2000 else PEER_SAMPLE
+
+
 def peer_scoring(queries, gallery, asked, held):
-    return peer_map(1 - queries[:PEER_QUERIES] @ gallery.T, asked.take(slice(PEER_QUERIES)), held)
+    rows = slice(peer_queries(len(queries)))
+    return peer_map(1 - queries[rows] @ gallery.T, asked.take(rows), held)
 
 
 def peer_sort_alone(queries, gallery, *_):
     """What the peer would still spend with its optional Cython scorer."""
-    np.argsort(1 - queries[:PEER_QUERIES] @ gallery.T, axis=1)
+    np.argsort(1 - queries[: peer_queries(len(queries))] @ gallery.T, axis=1)
 
 
 def _timed(job, size):
@@ -102,14 +124,14 @@ def _timed(job, size):
 def measure(job, size, scale=1):
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         result, seconds, mebibytes = pool.submit(_timed, job, size).result()
-    note = f"  (time of {PEER_QUERIES} queries × {scale:g})" if scale > 1 else ""
+    note = f"  (time of {PEER_SAMPLE} queries × {scale:g})" if scale > 1 else ""
     print(f"  {job.__name__:18} {seconds * scale:8.2f} s {mebibytes:7.0f} MiB{note}", flush=True)
     return result, seconds * scale, mebibytes
 
 
 def compare(size):
     print(size)
-    scale = max(1, SIZES[size][0] / PEER_QUERIES)
+    scale = SIZES[size][0] / peer_queries(SIZES[size][0])
     score, ours, _ = measure(our_scoring, size)
     peer_score, theirs, _ = measure(peer_scoring, size, scale)
     _, sort, _ = measure(peer_sort_alone, size, scale)
@@ -119,16 +141,17 @@ def compare(size):
     print(f"  re-ranking: {ours / product:.2f}× the time of the product")
     if size != "veri":
         return
-    expected, theirs, their_memory = measure(peer_reranking, size)
+    _, theirs, their_memory = measure(peer_reranking, size)
     print(
         f"  re-ranking: {theirs / ours:.1f}× the peer, in 1/{their_memory / our_memory:.1f} of its memory"
     )
-    queries, gallery, asked, held = clustered(size)
+    print(f"  mAP, ours and the peer's: {score:.7f} {peer_score:.7f}")
+    queries, gallery, asked, held = without_ties(*clustered(size))
+    expected = peer_reranking(queries, gallery)
     blocks = Reranking().distances(unit_vectors(queries), unit_vectors(gallery))
     distances = np.concatenate([block.copy() for block in blocks])
     apart = np.abs(distances - expected)
     print(f"  distances: largest difference {apart.max():.1e}; {(apart > 1e-5).sum()} above 1e-5")
-    print(f"  mAP, ours and the peer's: {score:.7f} {peer_score:.7f}")
     print(
         f"  re-ranked: {our_map([distances], asked, held):.7f} {peer_map(expected, asked, held):.7f}"
     )

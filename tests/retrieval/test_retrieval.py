@@ -53,10 +53,20 @@ def test_reranking_is_the_plain_loops_at_any_block_size(sets, k1, k2, lambda_, b
     assert distances.tolist() == whole(method.distances(*sets)).tolist()
 
 
+def test_neighbours_that_float32_cannot_tell_apart_are_still_exact():
+    random = np.random.default_rng(0)
+    vectors = unit_vectors(random.normal(size=256) + 1e-4 * random.normal(size=(80, 256)))
+    exact = whole(cosine_distances(vectors, vectors))
+    near = all_neighbours(vectors, 5, tile=32)
+    assert near.farthest.tolist() == exact.max(axis=1).tolist()
+    np.fill_diagonal(exact, -1)
+    assert near.indices.tolist() == np.argsort(exact, kind="stable")[:, :5].tolist()
+
+
 def test_rerank_returns_the_top_of_each_query():
-    vectors = 5 * np.random.default_rng(0).normal(size=(60, 8))
-    ranking = aaver.rerank(vectors[:5], vectors[5:], top=10)
-    expected = reference.rerank(unit_vectors(vectors[:5]), unit_vectors(vectors[5:]), 20, 6, 0.3)
+    vectors = 5 * np.random.default_rng(0).normal(size=(90, 8))
+    ranking = aaver.rerank(vectors[:40], vectors[40:], top=10)
+    expected = reference.rerank(unit_vectors(vectors[:40]), unit_vectors(vectors[40:]), 20, 6, 0.3)
     assert ranking.indices.tolist() == expected.argsort()[:, :10].tolist()
     np.testing.assert_allclose(ranking.distances, np.sort(expected)[:, :10], atol=1e-9)
     assert aaver.rerank(vectors[:5], vectors[5:8]).indices.shape == (5, 3)

@@ -121,6 +121,17 @@ def test_chunks_add_up_to_the_whole_batchs_gradient(few):
     torch.testing.assert_close(gradient(4), gradient(16), atol=1e-4, rtol=1e-3)
 
 
+def test_the_trunk_is_frozen_up_to_the_given_stride(few):
+    recipe = load_recipe("fast", {**TINY_FAST, "network.frozen_stride": 4})
+    network = build_network(recipe.network)
+    before = copy.deepcopy(network.trunk.state_dict())
+    data = TrainingData(read_datasets(few), 64)
+    list(Loop("joint", network, recipe, data, Accelerator(cpu=True)).run(range(1)))
+    after = network.trunk.state_dict()
+    changed = {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])}
+    assert changed == {"layer2", "layer3", "layer4"}
+
+
 def test_a_step_runs_in_bf16(few):
     recipe = load_recipe("fast", {**TINY_FAST, "precision": "bf16"})
     data = TrainingData(read_datasets(few), 64)

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 
 import aaver
 from aaver import AaverError
+from aaver.images import read_crop
 from aaver.training import export, trainer
 from aaver.training.weights import Origin
 from tiny import TINY_FAST, TINY_PAPER, as_options
@@ -78,7 +79,7 @@ def test_a_run_holds_its_recipe_log_and_checked_model(paper_run, model, drawn):
 
 def test_the_file_normalises_once_and_agrees_with_pytorch(paper_run, model, crops):
     origin = Origin.open(paper_run)
-    pixels = np.stack([aaver.images.read_crop(path, (64, 64)).pixels for path in crops])
+    pixels = np.stack([read_crop(path, (64, 64)).pixels for path in crops])
     with torch.no_grad():
         expected = origin.network(origin.recipe()).eval()(torch.tensor(pixels))["embedding"]
     np.testing.assert_allclose(model.embed(crops), expected, atol=1e-4)
@@ -99,6 +100,7 @@ def test_an_export_that_disagrees_leaves_no_file(model, tmp_path):
 KILLED_DURING_SAVES = """
 import os, signal, sys
 from aaver.cli import main
+from aaver.images import read_crop
 from aaver.training import trainer
 trainer.CHECKPOINT_SECONDS = 0
 saves, sync = int(sys.argv[1]), os.fsync

@@ -26,7 +26,7 @@ THUMBNAIL = (160, 160)
 
 class Cell(NamedTuple):
     value: float
-    count: int
+    samples: int
 
 
 class Matrix(NamedTuple):
@@ -99,7 +99,7 @@ def _facing(record: Record, row: int, described: Descriptions | None) -> str | N
 
 def _confusion(pose: PoseErrors) -> Matrix:
     cells = {
-        (ORIENTATIONS[row], ORIENTATIONS[column]): Cell(100 * n / pose.confusion[row].sum(), n)
+        (ORIENTATIONS[row], ORIENTATIONS[column]): Cell(100 * n / pose.confusion[row].sum(), int(n))
         for (row, column), n in np.ndenumerate(pose.confusion)
         if n
     }

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 
 from aaver.errors import AaverError, UsageError
@@ -101,7 +102,7 @@ def _wrap(
         theirs = version_converter.convert_version(theirs, OPSET)
     model = compose.add_prefix(theirs, "imported/")
     inner, node = model.graph, helper.make_node
-    constants = {
+    constants: dict[str, NDArray[Any]] = {
         "order": np.array([0, 1, 2] if channels == "rgb" else [2, 1, 0], np.int64),
         "mean": np.array(mean, np.float32),
         "std": np.array(std, np.float32),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
-from aaver.networks.layers import mlp
+from aaver.networks.layers import chain, mlp
 
 
 class GlobalPath(nn.Module):
@@ -14,10 +14,8 @@ class GlobalPath(nn.Module):
 
     def __init__(self, resnet: ResNet, widths: Sequence[int]) -> None:
         super().__init__()
-        self.shallow = nn.Sequential(
-            resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool, resnet.layer1
-        )
-        self.deep = nn.Sequential(resnet.layer2, resnet.layer3, resnet.layer4)
+        self.shallow = chain(resnet, "conv1", "bn1", "act1", "maxpool", "layer1")
+        self.deep = chain(resnet, "layer2", "layer3", "layer4")
         self.mlp = mlp(resnet.num_features, widths)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -46,6 +46,10 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     )
 
 
+def chain(model: nn.Module, *names: str) -> nn.Sequential:
+    return nn.Sequential(*map(model.get_submodule, names))
+
+
 def mlp(inputs: int, widths: Sequence[int]) -> nn.Sequential:
     """Fully connected layers up to the embedding; the L2-softmax adds the last one in training."""
     layers: list[nn.Module] = [nn.BatchNorm1d(inputs)]

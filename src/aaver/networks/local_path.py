@@ -4,6 +4,7 @@ import torch
 from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
+from aaver.networks.layers import chain
 from aaver.pose import SELECTED
 
 
@@ -13,7 +14,7 @@ class LocalPath(nn.Module):
     def __init__(self, resnet: ResNet) -> None:
         super().__init__()
         self.features = resnet.num_features
-        self.deep = nn.Sequential(resnet.layer2, resnet.layer3, resnet.layer4)
+        self.deep = chain(resnet, "layer2", "layer3", "layer4")
         entry = resnet.get_submodule("layer2.0")
         for layer in (entry.get_submodule("conv1"), *entry.get_submodule("downsample").children()):
             if isinstance(layer, nn.Conv2d):

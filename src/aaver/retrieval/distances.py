@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aaver.errors import AaverError, UsageError
+from aaver.parallel import ordered_map
 
 Vectors = NDArray[np.float32]
 Distances = NDArray[np.float64]
@@ -58,12 +59,26 @@ def cosine_distances(
     block = block or max(1, min(BLOCK_CELLS // len(gallery), TILE))
     buffer = np.empty((min(block, len(queries)), len(gallery)))
     for start in range(0, len(queries), block):
-        rows = queries[start : start + block].astype(np.float64)
+        rows = -queries[start : start + block].astype(np.float64)
         distances = buffer[: len(rows)]
         for first in range(0, len(gallery), TILE):
-            tile = rows @ gallery[first : first + TILE].astype(np.float64).T
-            np.subtract(1, tile, out=distances[:, first : first + TILE])
+            tile = gallery[first : first + TILE].astype(np.float64)
+            np.matmul(rows, tile.T, out=distances[:, first : first + TILE])
+        distances += 1
         yield distances
+
+
+def distances_to(vectors: Vectors, rows: Indices, others: Indices) -> Distances:
+    """Return 1 - cosine (N, k) between each of `rows` (N,) and its own `others` (N, k)."""
+    distances, step = np.empty(others.shape), max(1, TILE // 2 // others.shape[1])
+
+    def measure(start: int) -> None:
+        part = slice(start, start + step)
+        ours, theirs = (vectors[i[part]].astype(np.float64) for i in (rows, others))
+        distances[part] = 1 - np.einsum("nd,nkd->nk", ours, theirs)
+
+    list(ordered_map(measure, range(0, len(rows), step)))
+    return distances
 
 
 def smallest(row: Distances, top: int) -> Indices:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from aaver.errors import AaverError, UsageError
+from aaver.parallel import ordered_map
 from aaver.retrieval.distances import (
     TILE,
     Distances,
@@ -18,12 +19,14 @@ from aaver.retrieval.distances import (
     Ranking,
     Vectors,
     cosine_distances,
+    distances_to,
     top_of,
     unit_vectors,
 )
 from aaver.retrieval.neighbours import Neighbours, all_neighbours
 
 MAX_K = 300
+BLENDED_ROWS = 32
 # Vectors that are all equal have no largest distance to divide by.
 LEAST_SPREAD = 1e-6
 
@@ -56,14 +59,21 @@ class Reranking:
         holders = encoding[len(together) - len(gallery) :].T.tocsr()
         del together, near
 
-        start = 0
-        for distances in cosine_distances(queries, gallery, block):
-            rows = slice(start, start := start + len(distances))
+        def blend(job: tuple[Distances, int]) -> None:
+            """Turn some queries' cosine distances into re-ranked ones, in place."""
+            distances, first = job
+            rows = slice(first, first + len(distances))
             distances *= self.lambda_ / spread[rows, None]
             distances += 1 - self.lambda_
             shared = _sum_of_minima(encoding[rows], holders).tocoo()
             jaccard_similarity = shared.data / (2 - shared.data)
             distances[shared.row, shared.col] -= (1 - self.lambda_) * jaccard_similarity
+
+        start = 0
+        for distances in cosine_distances(queries, gallery, block):
+            parts = range(0, len(distances), BLENDED_ROWS)
+            list(ordered_map(blend, ((distances[i : i + BLENDED_ROWS], start + i) for i in parts)))
+            start += len(distances)
             yield distances
 
     def _encode(self, vectors: Vectors, near: Neighbours, spread: Distances) -> csr_array:
@@ -80,7 +90,7 @@ class Reranking:
         known = np.exp(-near.distances / spread[:, None])
         weights = _sparse(near.indices, known).multiply(members)
         others = (members - weights.sign()).tocoo()
-        apart = _pair_distances(vectors, others.row, others.col)
+        apart = distances_to(vectors, others.row, others.col[:, None])[:, 0]
         others.data = np.exp(-apart / spread[others.row])
         weights = (weights + others).tocsr()
         weights.sort_indices()
@@ -118,15 +128,6 @@ def _sparse(columns: Indices, values: Distances) -> csr_array:
 def _reciprocal(nearest: Indices) -> csr_array:
     chosen = _sparse(nearest, np.ones(nearest.shape))
     return chosen.multiply(chosen.T).tocsr()
-
-
-def _pair_distances(vectors: Vectors, first: Indices, second: Indices) -> Distances:
-    distances = np.empty(len(first))
-    for start in range(0, len(first), TILE):
-        part = slice(start, start + TILE)
-        pairs = vectors[first[part]], vectors[second[part]]
-        distances[part] = 1 - np.einsum("ij,ij->i", *pairs, dtype=np.float64)
-    return distances
 
 
 def _sum_of_minima(queries: csr_array, holders: csr_array) -> csr_array:

@@ -22,7 +22,7 @@ TOLERANCE = 1e-3
 
 def export_model(network: nn.Module, card: Card, pixels: Tensor, path: Path) -> None:
     """`pixels` (12, S, S, 3) are real images. The file appears only if it agrees on them."""
-    network = network.cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = network.cpu().eval().to(memory_format=torch.contiguous_format)
     with torch.no_grad():
         expected = {name: value.numpy() for name, value in network(pixels).items()}
     model = _to_onnx(network, pixels[:2], list(expected))

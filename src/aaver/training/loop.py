@@ -38,7 +38,7 @@ class Loop:
         self.seed = (recipe.seed, zlib.crc32(name.encode()))
         _seed(*self.seed)
         self.objective = OBJECTIVES[name](network, recipe, data)
-        self.objective.to(accelerator.device, memory_format=torch.channels_last)
+        self.objective.to(accelerator.device).to(memory_format=torch.channels_last)
         self.optimizer = _optimizer(self.objective, self.stage)
         self.sampler = Sampler(
             self.objective.rows(data, self.stage),

@@ -43,7 +43,9 @@ class CoarseStage(Objective):
         super().__init__()
         self.network = network
         self.body, self.heads = [network.coarse], []
-        weights = losses.class_weights(data.keypoints[data.has_pose], recipe.network.size // 4)
+        weights = losses.class_weights(
+            data.keypoints[data.has_pose.tolist()], recipe.network.size // 4
+        )
         self.register_buffer("weights", weights, persistent=False)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:

@@ -29,6 +29,13 @@ from aaver.training.weights import Origin, write_tensors
 
 DEFAULT_RECIPE = "fast"
 CHECKPOINT_SECONDS = 60
+# A schedule made for ImageNet weights would wipe out what a trained fast model knows.
+FINE_TUNING = {
+    "name": "fine-tuned",
+    "stages.joint.epochs": 15,
+    "stages.joint.learning_rate": 4e-4,
+    "stages.joint.pose_repeats": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ def train(
     run = Run(Path(out))
     origin = None if start_from is None else Origin.open(start_from)
     if origin and recipe is None:
-        config = origin.recipe(settings)
+        gentle = FINE_TUNING if origin.recipe().network.kind == "fast" else {}
+        config = origin.recipe({**gentle, **(settings or {})})
     else:
         config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
     datasets = read_datasets(data)
@@ -72,7 +80,11 @@ def train(
     if images.failed and accelerator.is_main_process:
         stderr.print(f"Training without {len(images.failed)} images, such as {images.failed[0]}")
     inputs = Inputs(
-        len(images), images.vehicle_count, images.fingerprint(), origin and origin.digest, minutes
+        len(images),
+        images.vehicle_count,
+        images.fingerprint(),
+        origin.digest if origin else None,
+        minutes,
     )
     with _locked(run, accelerator):
         steps = run.saved_steps(config, inputs)

@@ -1,0 +1,46 @@
+"""The model inside the package."""
+
+import numpy as np
+
+import aaver
+from aaver.images import read_crop
+from aaver.inference.model_file import BUNDLED
+from aaver.pose import MIRRORED_KEYPOINTS
+from aaver.training.weights import Origin
+
+
+def test_it_is_small_and_states_its_terms():
+    card = aaver.Embedder().card
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 40e6
+    assert "research use only" in " ".join(card.licences)
+    assert card.training_files == Origin.open("bundled").card.training_files
+    assert card.agreement["unquantised"]["mean_cosine"] > 0.95
+
+
+def test_an_image_alone_and_in_a_batch_give_one_vector(crops):
+    model = aaver.Embedder()
+    np.testing.assert_allclose(model.embed(crops[2]), model.embed(crops)[2:3], atol=1e-4)
+
+
+def test_a_mirror_image_has_the_same_vector_and_the_mirrored_pose(crops):
+    pixels = read_crop(crops[0], (160, 160)).pixels
+    both = aaver.Embedder().describe([pixels, pixels[:, ::-1]])
+    keypoints = both.keypoints[1, MIRRORED_KEYPOINTS] * (-1, 1, 1) + (159, 0, 0)
+    np.testing.assert_allclose(keypoints, both.keypoints[0], atol=0.01)
+    assert both.embedding[0] @ both.embedding[1] > 0.999
+
+
+def test_it_finds_real_vehicles_at_a_site_that_it_has_not_seen(real_data):
+    assert aaver.evaluate(real_data / "two-cameras/labels.csv")["mAP"] > 85
+
+
+def test_fine_tuning_without_keypoints_gains_identity_and_keeps_the_pose(drawn, tmp_path):
+    records = aaver.read_dataset(drawn).split("train")[:128]
+    (tmp_path / "own.csv").write_text(
+        "path,vehicle\n" + "".join(f"{r.path},{r.vehicle}\n" for r in records)
+    )
+    trained = aaver.train(tmp_path / "own.csv", tmp_path / "run", start_from="bundled")
+    before, after = aaver.evaluate(drawn), aaver.evaluate(drawn, trained.model)
+    assert after["mAP"] > before["mAP"]
+    assert after["pose"]["error"] < 1.15 * before["pose"]["error"]
+    assert set(aaver.Embedder(trained.model).card.licences) == set(aaver.Embedder().card.licences)
