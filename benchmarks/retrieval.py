@@ -142,9 +142,8 @@ def compare(size):
     if size != "veri":
         return
     _, theirs, their_memory = measure(peer_reranking, size)
-    print(
-        f"  re-ranking: {theirs / ours:.1f}× the peer, in 1/{their_memory / our_memory:.1f} of its memory"
-    )
+    share = our_memory / their_memory
+    print(f"  re-ranking: {theirs / ours:.1f}× the peer, in {share:.1%} of its memory")
     print(f"  mAP, ours and the peer's: {score:.7f} {peer_score:.7f}")
     queries, gallery, asked, held = without_ties(*clustered(size))
     expected = peer_reranking(queries, gallery)
@@ -152,9 +151,8 @@ def compare(size):
     distances = np.concatenate([block.copy() for block in blocks])
     apart = np.abs(distances - expected)
     print(f"  distances: largest difference {apart.max():.1e}; {(apart > 1e-5).sum()} above 1e-5")
-    print(
-        f"  re-ranked: {our_map([distances], asked, held):.7f} {peer_map(expected, asked, held):.7f}"
-    )
+    score, peer_score = our_map([distances], asked, held), peer_map(expected, asked, held)
+    print(f"  re-ranked mAP, ours and the peer's: {score:.7f} {peer_score:.7f}")
 
 
 if __name__ == "__main__":

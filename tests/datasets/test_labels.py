@@ -38,6 +38,7 @@ def test_labels_stay_text(tmp_path):
         "Survey, March; file\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN + CLEAN,
+        CLEAN.replace("NA,b", "NA,B"),
     ],
 )
 def test_a_file_as_people_save_it_is_the_clean_one(tmp_path, text):

@@ -10,6 +10,7 @@ from PIL import Image
 
 import aaver
 from aaver import AaverError
+from aaver.inference.card import Card
 from aaver.inference.vector_file import read_vectors
 
 
@@ -54,6 +55,7 @@ def test_a_pickle_is_refused_and_not_run(tmp_path):
         ({}, "aaver model import"),
         ({"aaver": json.dumps({"format": 99})}, "format 99 is newer"),
         ({"aaver": "{"}, "damaged"),
+        (Card("other", 32, 32).to_metadata(), "does not take images"),
     ],
 )
 def test_a_file_that_does_not_describe_itself_is_refused(paper_run, tmp_path, metadata, message):

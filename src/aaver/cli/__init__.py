@@ -1,5 +1,6 @@
 """The `aaver` command. Its modules only parse, call and print, and import late to start fast."""
 
+import io
 import sys
 import warnings
 
@@ -30,6 +31,8 @@ app.add_typer(model.app, name="model")
 def main(arguments: list[str] | None = None) -> None:
     # The image reader has a limit of its own.
     warnings.filterwarnings("ignore", message=".*decompression bomb")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that it cannot encode must not stop us
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="aaver")
     except AaverError as error:

@@ -75,7 +75,7 @@ def print_scores(scores: dict[str, Any]) -> None:
         rows.append(("re-ranked", ", ".join(f"{k} = {v}" for k, v in scores["rerank"].items())))
     rows += [(key, scores[key]) for key in ("queries", "gallery", "submission") if key in scores]
     if count := scores.get("queries_without_match"):
-        rows.append(("left out", f"{count} queries that have no match"))
+        rows.append(("without a match", f"{count}, left out"))
     if seen := scores.get("left_out"):
         rows.append(("left out", f"{seen['vehicles']} vehicles that the model was trained on"))
     if "mAP" in scores:

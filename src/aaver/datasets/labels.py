@@ -22,7 +22,10 @@ COLUMNS = {
 def read_labels(path: Path) -> Dataset:
     records: dict[Record, None] = {}  # ordered, and a repeated row counts once
     first_seen: dict[Path, tuple[int, str | None]] = {}
+    cameras: dict[str, str] = {}
     for line, row in read_table(path, COLUMNS):
+        if "camera" in row:  # as two cameras, "North" and "north" would let easy matches count
+            row["camera"] = cameras.setdefault(row["camera"].casefold(), row["camera"])
         record = _record(path, line, row)
         first_line, vehicle = first_seen.setdefault(record.path, (line, record.vehicle))
         if vehicle != record.vehicle:

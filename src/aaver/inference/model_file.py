@@ -66,9 +66,11 @@ class ModelFile:
         self._session = open_session(self.path.read_bytes(), self.path, device)
         self.card = Card.from_metadata(self._session.get_modelmeta().custom_metadata_map, self.path)
         self.outputs = [output.name for output in self._session.get_outputs()]
+        inputs = [(each.name, each.type, each.shape[1:]) for each in self._session.get_inputs()]
+        shape = [self.card.height, self.card.width, 3]
+        if inputs != [(INPUT, "tensor(uint8)", shape)] or "embedding" not in self.outputs:
+            raise AaverError(f"{self.path}: it does not take {INPUT} {shape} to an 'embedding'")
         self._fixed_batch = self._session.get_inputs()[0].shape[0]
-        if "embedding" not in self.outputs:
-            raise AaverError(f"{self.path}: the model has no output named 'embedding'")
 
     def run(self, pixels: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
         """RGB pixels (N, height, width, 3) to the outputs by name. Threads may call it at once."""
