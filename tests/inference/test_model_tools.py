@@ -14,9 +14,7 @@ MIXER = np.random.default_rng(0).normal(size=(5, 3, 1, 1)).astype(np.float32)
 def foreign(path, shape, opset=9):
     """A network as old exporters wrote them: it mixes the channels and averages each."""
     nodes = [
-        helper.make_node("Conv", ["images", "keep"], ["once"], kernel_shape=[1, 1]),
-        helper.make_node("Conv", ["once", "keep"], ["twice"], kernel_shape=[1, 1]),
-        helper.make_node("Conv", ["twice", "mean"], ["mixed"], kernel_shape=[1, 1]),
+        helper.make_node("Conv", ["images", "mean"], ["mixed"], kernel_shape=[1, 1]),
         helper.make_node("GlobalAveragePool", ["mixed"], ["embedding"]),
     ]
     value = helper.make_tensor_value_info
@@ -26,14 +24,7 @@ def foreign(path, shape, opset=9):
     ]
     output = value("embedding", TensorProto.FLOAT, [shape[0], 5, 1, 1])
     graph = helper.make_graph(
-        nodes,
-        "net",
-        inputs,
-        [output],
-        [
-            numpy_helper.from_array(MIXER, "mean"),
-            numpy_helper.from_array(np.eye(3, dtype=np.float32).reshape(3, 3, 1, 1), "keep"),
-        ],
+        nodes, "net", inputs, [output], [numpy_helper.from_array(MIXER, "mean")]
     )
     onnx.save(
         helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", opset)]), path

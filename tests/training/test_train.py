@@ -175,11 +175,12 @@ def test_another_recipe_seed_or_data_is_refused(paper_run, drawn, few):
         aaver.train(drawn, paper_run)
 
 
-def test_a_folder_with_someone_elses_files_is_left_alone(few, tmp_path):
-    (tmp_path / "model.onnx").write_text("precious")
-    with pytest.raises(AaverError, match="belongs to no run"):
+@pytest.mark.parametrize("name", ["model.onnx", "recipe.toml"])
+def test_a_folder_with_someone_elses_files_is_left_alone(few, tmp_path, name):
+    (tmp_path / name).write_text("precious")
+    with pytest.raises(AaverError, match=name):
         aaver.train(few, tmp_path, settings=TINY_FAST)
-    assert (tmp_path / "model.onnx").read_text() == "precious"
+    assert (tmp_path / name).read_text() == "precious"
 
 
 def test_without_keypoints_it_stops_at_once_and_says_where_they_go(unposed, tmp_path):

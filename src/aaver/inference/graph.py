@@ -5,10 +5,15 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from aaver.errors import AaverError
+from aaver.errors import AaverError, UsageError
 from aaver.files import replacing
 from aaver.inference.card import Card
 from aaver.inference.model_file import one_line
+
+
+def check_target(target: Path, source: Path) -> None:
+    if target.suffix.lower() != ".onnx" or target.resolve() == source.resolve():
+        raise UsageError(f"{target}: the output must be another file, whose name ends in .onnx")
 
 
 def save_model(model: onnx.ModelProto, card: Card, path: Path) -> None:

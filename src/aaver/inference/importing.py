@@ -12,7 +12,7 @@ from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 from aaver.errors import AaverError, UsageError
 from aaver.files import PathLike
 from aaver.inference.card import METADATA_KEY, Card
-from aaver.inference.graph import load_graph, save_model
+from aaver.inference.graph import check_target, load_graph, save_model
 from aaver.inference.model_file import INPUT, locate, one_line, open_session
 
 OPSET = 13  # the first with per-channel quantisation
@@ -36,8 +36,7 @@ def import_model(
     `channels`. `size` is a width and a height, needed if the file does not fix them.
     """
     source, target = locate(network), Path(out)
-    if target.suffix.lower() != ".onnx" or target.resolve() == source.resolve():
-        raise UsageError(f"{target}: the output must be another file, whose name ends in .onnx")
+    check_target(target, source)
     if channels not in ("rgb", "bgr") or len(mean) != 3 or len(std) != 3 or min(std) <= 0:
         raise UsageError("channels is rgb or bgr; mean and std have 3 values, those of std above 0")
     if 0 < max(mean) < 1 and max(std) < 1:

@@ -11,11 +11,11 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
-from aaver.errors import AaverError, ImageError, UsageError
+from aaver.errors import AaverError, ImageError
 from aaver.files import PathLike
 from aaver.images import Crop, ImageSource, read_crop
 from aaver.inference.embedder import Descriptions, Embedder
-from aaver.inference.graph import load_graph, save_model
+from aaver.inference.graph import check_target, load_graph, save_model
 from aaver.inference.model_file import INPUT
 from aaver.pose import PAPER_GRID
 
@@ -24,7 +24,7 @@ CHECKED_IMAGES = 256
 LEAST_IMAGES = 16
 LEAST_COSINE = 0.9
 # The first layers' channels differ most in range, so one 8-bit scale for all costs most there.
-FLOAT_CONVOLUTIONS = 2
+FLOAT_SHARE = 1 / 8
 # Between two convolutions these run on integers too, which saves converting there and back.
 CARRIERS = {"Add", "Relu", "Clip", "MaxPool", "Resize"}
 
@@ -43,8 +43,7 @@ def export_int8(
     original = Embedder(model)
     card, source = original.card, original.file.path
     target = Path(out) if out else source.with_stem(f"{source.stem}-int8")
-    if target.suffix.lower() != ".onnx" or target.resolve() == source.resolve():
-        raise UsageError(f"{target}: the output must be another file, whose name ends in .onnx")
+    check_target(target, source)
     graph = load_graph(source)
     if any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
         raise AaverError(f"{source}: it is quantised already")
@@ -108,9 +107,10 @@ def _convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
     """Name the convolutions and what joins them. Peaks, selection and pooling stay in float."""
     for index, node in enumerate(graph.node):
         node.name = f"{node.op_type}_{index}"  # imported graphs may have no names
-    convolutions = [node.name for node in graph.node if node.op_type == "Conv"][FLOAT_CONVOLUTIONS:]
+    convolutions = [node.name for node in graph.node if node.op_type == "Conv"]
+    del convolutions[: int(FLOAT_SHARE * len(convolutions))]
     if not convolutions:
-        raise AaverError("the model has too few convolutions to gain from int8")
+        raise AaverError("the model has no convolutions to quantise")
     names, quantized = [], set[str]()
     for node in graph.node:
         operands = node.input if node.op_type == "Add" else node.input[:1]

@@ -38,7 +38,8 @@ def all_neighbours(vectors: Vectors, k: int, tile: int = TILE) -> Neighbours:
     distances = distances_to(vectors, everyone, near.indices)
     distances[near.indices == everyone[:, None]] = -1  # a vector comes before its own duplicates
     order = np.lexsort((near.indices, distances))[:, :k]
-    indices, distances = (np.take_along_axis(a, order, axis=1) for a in (near.indices, distances))
+    indices = np.take_along_axis(near.indices, order, axis=1)
+    distances = np.take_along_axis(distances, order, axis=1)
     farthest = distances_to(vectors, everyone, far.indices).max(axis=1)
 
     rounding = 1.01 * length * 2.0**-24  # the most by which a float32 dot product can be off

@@ -49,8 +49,11 @@ class Run:
         return self.recipe_file if self.plan_file.exists() else None
 
     def begin(self, recipe: Recipe, inputs: Inputs, steps: dict[str, int]) -> None:
+        text = tomli_w.dumps(recipe.model_dump())
+        if self.recipe_file.exists() and self.recipe_file.read_bytes() != text.encode():
+            raise AaverError(f"{self.recipe_file} would be overwritten; move it out of the run")
         with replacing(self.recipe_file) as partial:
-            partial.write_text(tomli_w.dumps(recipe.model_dump()), encoding="utf-8")
+            partial.write_bytes(text.encode())
         # Written last: a folder with a plan is a run.
         with replacing(self.plan_file) as partial:
             partial.write_text(json.dumps({"inputs": asdict(inputs), "steps": steps}, indent=2))
