@@ -65,6 +65,8 @@ class Car:
             parts[name] = at.tolist(), normal.tolist()
 
         ahead, up = np.eye(3)[0], np.eye(3)[2]
+        for height, size in ((belt - 0.16, (y - 0.4, 0.12)), (0.4, (y - 0.3, 0.11))):  # the grilles
+            faces.append(_disc(x * ahead + height * up, ahead, size, TYRE))
         for end, sign, plate in (("front", 1, (40, 70, 190)), ("rear", -1, (235, 200, 40))):
             mount(
                 f"{end} logo",
@@ -78,10 +80,10 @@ class Car:
             out = sign * np.eye(3)[1]
             faces.append(_disc(y * out + 0.72 * up, out, (0.85 * x, 0.09), stripe))
             corner = (y - 0.24) * out + (belt - 0.17) * up
-            mount(f"{side} headlight", corner + x * ahead, ahead, (lamp, 0.1), (255, 250, 215))
+            mount(f"{side} headlight", corner + x * ahead, ahead, (lamp, 0.1), (235, 240, 250))
             mount(f"{side} rear lamp", corner - x * ahead, -ahead, (lamp, 0.1), (210, 20, 20))
             fog = (y - 0.18) * out + 0.38 * up + x * ahead
-            mount(f"{side} fog lamp", fog, ahead, (0.08, 0.07), (250, 170, 60))
+            mount(f"{side} fog lamp", fog, ahead, (0.08, 0.07), CHROME)
             for end, along in (("front", 0.62 * x), ("back", -0.62 * x)):
                 axle = along * ahead + y * out + 0.32 * up
                 faces.append(_disc(axle, out, (0.34, 0.34), TYRE))
@@ -110,7 +112,7 @@ class Camera:
     @classmethod
     def random(cls, random: np.random.Generator) -> Self:
         road = random.uniform(70, 150) + random.uniform(-8, 8, 3)
-        return cls(random.uniform(14, 30), random.uniform(0.85, 1.1), road.tolist())
+        return cls(random.uniform(14, 26), random.uniform(0.85, 1.1), road.tolist())
 
 
 def render(
