@@ -62,6 +62,9 @@ SELECTED = GROUP_KEYPOINTS.shape[1]
 # The paper states its distances in cells of a 56 × 56 map, whatever the image's size.
 PAPER_GRID = 56
 
+# From this confidence on, a key-point counts as visible.
+VISIBLE_FROM = 0.5
+
 
 def _mirrored(names: tuple[str, ...]) -> list[int]:
     other_side = {"left": "right", "right": "left"}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aaver.datasets import Record
 from aaver.inference.embedder import Descriptions
-from aaver.pose import ORIENTATIONS, PAPER_GRID
+from aaver.pose import ORIENTATIONS, PAPER_GRID, VISIBLE_FROM
 
 PRECISION_GRID = 48  # the grid of Wang et al., on which precision is stated
 
@@ -58,7 +58,7 @@ class PoseErrors:
             "precision3": 100 * (on_their_grid <= 3).mean(),
             "precision5": 100 * (on_their_grid <= 5).mean(),
             "orientation": 100 * self.confusion.trace() / self.confusion.sum(),
-            "visibility": 100 * ((self.confidences >= 0.5) == visible).mean(),
+            "visibility": 100 * ((self.confidences >= VISIBLE_FROM) == visible).mean(),
         }
         if self.coarse_distances is not None:
             scores["coarse_error"] = self.coarse_distances[visible].mean()

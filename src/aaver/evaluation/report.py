@@ -92,9 +92,7 @@ def pair_matrix(
 def _facing(record: Record, row: int, described: Descriptions | None) -> str | None:
     if record.orientation is not None:
         return ORIENTATIONS[record.orientation]
-    if described is None or described.orientation is None:
-        return None
-    return ORIENTATIONS[described.orientation[row].argmax()]
+    return None if described is None else described.facing(row)
 
 
 def _confusion(pose: PoseErrors) -> Matrix:

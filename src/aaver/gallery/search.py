@@ -11,7 +11,6 @@ from aaver.files import PathLike
 from aaver.images import ImageSource, image_name
 from aaver.inference.drawing import Tile, check_picture, save_picture
 from aaver.inference.embedder import Descriptions, Embedder, as_embedder, as_many
-from aaver.pose import ORIENTATIONS
 from aaver.retrieval.distances import cosine_distances, top_of, unit_vectors
 
 
@@ -67,12 +66,12 @@ def search(
     answers, tiles = [], []
     for row, found in enumerate(ranking.indices):
         image = images[asked.rows[row]]
-        answers.append(Answer(image_name(image), _facing(asked, row), []))
+        answers.append(Answer(image_name(image), asked.facing(row), []))
         tiles.append([Tile(image, "query", asked, row)])
         similarities = (stored.embedding[found] @ asked.embedding[row]).clip(-1, 1).tolist()
         for rank, (index, similarity) in enumerate(zip(found, similarities, strict=True), start=1):
             record = records[stored.rows[index]]
-            answers[-1].matches.append(_match(record, similarity, _facing(stored, index)))
+            answers[-1].matches.append(_match(record, similarity, stored.facing(index)))
             tiles[-1].append(Tile(record.image, f"{rank}:  {similarity:.3f}", stored, index))
     if picture is not None:
         save_picture(Path(picture), tiles)
@@ -90,11 +89,6 @@ def _describe(embedder: Embedder, images: Sequence[ImageSource], kind: str) -> D
     if not len(described.rows):
         raise described.failed[0] if described.failed else AaverError(f"no {kind} was given")
     return described
-
-
-def _facing(described: Descriptions, row: int) -> str | None:
-    orientation = described.orientation
-    return None if orientation is None else ORIENTATIONS[orientation[row].argmax()]
 
 
 def _match(record: Record, similarity: float, orientation: str | None) -> Match:

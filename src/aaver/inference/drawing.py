@@ -11,7 +11,7 @@ from aaver.errors import UsageError
 from aaver.files import replacing
 from aaver.images import ImageSource, image_name, read_image
 from aaver.inference.embedder import Descriptions
-from aaver.pose import KEYPOINTS, ORIENTATIONS
+from aaver.pose import KEYPOINTS
 
 SIDE, GAP, LINE = 208, 10, 18
 MAX_TILES = 1000
@@ -86,8 +86,7 @@ def _draw_tile(tile: Tile) -> Image.Image:
             at = left + (x + 0.5) * scale, top + (y + 0.5) * scale
             _draw_marker(draw, *at, index, confidence >= VISIBLE)
     draw.text((0, SIDE + 4), tile.title, INK, _font(14))
-    if (orientation := tile.described.orientation) is not None:
-        facing = ORIENTATIONS[orientation[tile.row].argmax()]
+    if facing := tile.described.facing(tile.row):
         draw.text((SIDE, SIDE + 4), facing, INK, _font(14), "ra")
     name = " ".join(Path(image_name(tile.image)).name.split())
     draw.text(

@@ -16,6 +16,7 @@ from aaver.files import PathLike
 from aaver.images import Crop, ImageSource, Region, image_name, read_crop
 from aaver.inference.model_file import Device, ModelFile
 from aaver.parallel import ordered_map
+from aaver.pose import ORIENTATIONS
 
 # A CPU core does best on a batch that stays in its cache; a GPU wants a large one.
 BATCH = {"cpu": 4, "cuda": 64}
@@ -37,6 +38,10 @@ class Descriptions:
     selected: NDArray[np.int64] | None = None  # (N, 7) indices of key-points
     coarse_keypoints: NDArray[np.float32] | None = None  # (N, 20, 3), from stage 1
     global_embedding: NDArray[np.float32] | None = None  # (N, D), from the global path alone
+
+    def facing(self, row: int) -> str | None:
+        """Return the name of an image's likeliest orientation, if the model gives one."""
+        return None if self.orientation is None else ORIENTATIONS[self.orientation[row].argmax()]
 
 
 class Embedder:

@@ -17,7 +17,7 @@ from aaver.images import Crop, ImageSource, read_crop
 from aaver.inference.embedder import Descriptions, Embedder
 from aaver.inference.graph import check_target, load_graph, save_model
 from aaver.inference.model_file import INPUT
-from aaver.pose import PAPER_GRID
+from aaver.pose import PAPER_GRID, VISIBLE_FROM
 
 CALIBRATION_IMAGES = 256
 CHECKED_IMAGES = 256
@@ -131,7 +131,7 @@ def _agreement(before: Descriptions, after: Descriptions) -> dict[str, Any]:
     }
     if before.keypoints is not None and after.keypoints is not None:
         moved = (before.keypoints - after.keypoints)[..., :2] / before.sizes[:, None] * PAPER_GRID
-        visible = before.keypoints[..., 2] >= 0.5
+        visible = before.keypoints[..., 2] >= VISIBLE_FROM
         agreement["keypoint_shift"] = float(
             np.linalg.norm(moved[visible], axis=1).sum() / max(visible.sum(), 1)
         )

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from aaver.console import progress_bar
 from aaver.networks.fast import FastNet, Parts
+from aaver.pose import VISIBLE_FROM
 from aaver.training.data import TrainingData
 from aaver.training.sampler import Rows
 
@@ -21,7 +22,9 @@ def label_pose(network: FastNet, data: TrainingData) -> None:
     """Give the images the pose that the network sees now. Training on it keeps that pose."""
     for rows, parts in _run(network, data, np.arange(len(data)), "Labelling the pose", mirror=True):
         keypoints = parts.keypoints.cpu()
-        data.keypoints[rows] = keypoints[..., :2].where(keypoints[..., 2:] >= 0.5, torch.nan)
+        data.keypoints[rows] = keypoints[..., :2].where(
+            keypoints[..., 2:] >= VISIBLE_FROM, torch.nan
+        )
         data.orientations[rows] = parts.pose.orientation.argmax(dim=1).cpu()
 
 

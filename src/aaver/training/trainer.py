@@ -175,9 +175,10 @@ def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
     """Describe the model. What its origin was trained on, and under which terms, passes on."""
     size = recipe.network.size
     before = origin.card if origin else Card(recipe.name, size, size)
+    summary = data.summary()
     licences = [
         f"{entry['name']}: {dataset.licence}"
-        for entry, dataset in zip(data.summary(), data.datasets, strict=True)
+        for entry, dataset in zip(summary, data.datasets, strict=True)
         if dataset.licence
     ]
     return Card(
@@ -185,7 +186,7 @@ def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
         size,
         size,
         recipe.model_dump(),
-        before.trained_on + data.summary(),
+        before.trained_on + summary,
         list(filter(None, dict.fromkeys([*before.licences, *licences, recipe.licence]))),
         before.training_files | data.digests,
     )
