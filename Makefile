@@ -22,5 +22,5 @@ check: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --editable '.[train,dev]'
+	$(@D)/bin/pip install --quiet --editable '.[train,serve,video,postgres,ray,dev]'
 	touch $@

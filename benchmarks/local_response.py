@@ -28,10 +28,10 @@ for rows in np.array_split(order, len(order) // 16):
     pixels = torch.tensor(np.stack([read_crop(records[row].image, size).pixels for row in rows]))
     outputs, local = network.features(pixels)
     _, maps = network.selection(outputs["keypoints"], outputs["orientation"])
-    res2 = network.global_path.shallow(network.normalize(pixels))
+    shared = network.global_path.shallow(network.normalize(pixels))
     features["own"].append(local)
-    features["another image's"].append(network.local_path(res2, maps.roll(1, dims=0)))
-    features["none"].append(network.local_path(res2, 0 * maps))
+    features["another image's"].append(network.local_path(shared, maps.roll(1, dims=0)))
+    features["none"].append(network.local_path(shared, 0 * maps))
 
 labels = scoring.label(records, [record.path for record in records], protocol)
 mean = torch.cat(features["own"]).mean(dim=0)

@@ -1,13 +1,16 @@
 import os
+import socket
+import uuid
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sql
 from hypothesis import settings
 
 import aaver
 from aaver.cli import main
 from aaver.datasets.drawn import write_drawn
-from tiny import TINY_PAPER
+from tiny import SMALL_MODEL, TINY_PAPER
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -41,6 +44,51 @@ def paper_run(drawn, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(paper_run):
     return aaver.Embedder(paper_run)
+
+
+@pytest.fixture(scope="session")
+def bundled():
+    return aaver.Embedder()
+
+
+@pytest.fixture(scope="session")
+def small():
+    return aaver.Embedder(SMALL_MODEL)
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a new, empty database."""
+    if not (server := os.environ.get("AAVER_TEST_POSTGRES")):
+        pytest.skip("AAVER_TEST_POSTGRES does not name a PostgreSQL server with pgvector")
+    url, name = sql.make_url(server), f"test_{uuid.uuid4().hex}"
+    engine = sql.create_engine(url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield url.set(database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    engine.dispose()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """Where a new gallery goes, in each kind of store."""
+    is_file = request.param == "sqlite"
+    return str(tmp_path / "street.db") if is_file else request.getfixturevalue("postgres")
+
+
+@pytest.fixture
+def gallery(location, small):
+    with aaver.Gallery(location, small, zone="Europe/Paris") as opened:
+        yield opened
+
+
+@pytest.fixture
+def closed_port():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
 
 
 @pytest.fixture

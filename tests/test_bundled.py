@@ -1,6 +1,7 @@
 """The model inside the package."""
 
 import numpy as np
+from PIL import Image
 
 import aaver
 from aaver.images import read_crop
@@ -23,11 +24,26 @@ def test_an_image_alone_and_in_a_batch_give_one_vector(crops):
 
 
 def test_a_mirror_image_has_the_same_vector_and_the_mirrored_pose(crops):
-    pixels = read_crop(crops[0], (160, 160)).pixels
+    pixels = read_crop(crops[0], (192, 192)).pixels
     both = aaver.Embedder().describe([pixels, pixels[:, ::-1]])
-    keypoints = both.keypoints[1, MIRRORED_KEYPOINTS] * (-1, 1, 1) + (159, 0, 0)
+    keypoints = both.keypoints[1, MIRRORED_KEYPOINTS] * (-1, 1, 1) + (191, 0, 0)
     np.testing.assert_allclose(keypoints, both.keypoints[0], atol=0.01)
     assert both.embedding[0] @ both.embedding[1] > 0.999
+
+
+def test_it_reads_the_pose_of_drawn_vehicles_that_it_has_not_seen(drawn, bundled):
+    assert aaver.evaluate(drawn, bundled)["pose"]["orientation"] > 90
+
+
+def test_it_tells_a_crop_from_what_is_not_one_vehicle(bundled, real_data):
+    crops = sorted((real_data / "two-cameras/cam1").glob("*.jpg"))[::4]
+    assert np.mean([each.is_vehicle for each in bundled.describe(crops).each()]) > 0.95
+    street = Image.new("RGB", (1280, 720), "#777")
+    for place, crop in enumerate(crops[:4]):
+        street.paste(Image.open(crop).resize((180, 150)), (60 + 300 * place, 100 + 90 * place))
+    noise = np.random.default_rng(0).integers(256, size=(99, 99, 3), dtype=np.uint8)
+    others = [street, noise, Image.new("RGB", (99, 99), "white")]
+    assert not any(each.is_vehicle for each in bundled.describe(others).each())
 
 
 def test_it_finds_real_vehicles_at_a_site_that_it_has_not_seen(real_data):

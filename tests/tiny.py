@@ -1,5 +1,11 @@
 """Settings that shrink the built-in recipes to seconds, with nothing to download."""
 
+from pathlib import Path
+
+# Files that the first formats' code wrote. They must always open, so never write them again.
+FORMAT_1 = Path(__file__).parent / "format-1"
+SMALL_MODEL = FORMAT_1 / "model.onnx"  # TINY_FAST, trained on drawn vehicles
+
 NETWORK = {"network.size": 64, "network.backbone": "test_resnet", "network.pretrained": False}
 
 TINY_PAPER = {

@@ -1,11 +1,22 @@
 """Errors that a user can act on. Each message is one line that names the input and the cause."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Also with one slash, as a URL has once it was taken for a path.
+_PASSWORD = re.compile(r"(?<=:/)(/?[^:/@\s]*:).*(?=@)|(password=)[^&\s]*", re.IGNORECASE)
+
+
+def hide_passwords(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 class AaverError(Exception):
     """Something is wrong with the input, not with the program."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(hide_passwords(message))
 
 
 class UsageError(AaverError):
@@ -14,6 +25,14 @@ class UsageError(AaverError):
 
 class ImageError(AaverError):
     """One image cannot be used."""
+
+
+class StorageError(AaverError):
+    """A gallery cannot be read or written just now."""
+
+
+class NotFoundError(AaverError):
+    """A gallery has no such sighting, vehicle or camera."""
 
 
 @contextmanager

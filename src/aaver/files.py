@@ -28,10 +28,10 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
-def digest(path: Path) -> bytes:
+def digest(path: Path, length: int = DIGEST_BYTES) -> bytes:
     """Return a short hash of a file's content."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]
+        return hashlib.file_digest(file, "sha256").digest()[:length]
 
 
 @contextmanager

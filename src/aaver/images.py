@@ -1,7 +1,9 @@
 """The one image reader and the one resize, shared by training and inference."""
 
+import io
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,20 +11,28 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from aaver.errors import ImageError
+from aaver.errors import ImageError, UsageError
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 @dataclass(frozen=True)
-class Region:
-    """A box in a file's upright picture. What lies outside the frame is clipped."""
+class Encoded:
+    """An image file's content, such as an upload or a stored crop."""
 
-    path: Path
+    name: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box in an upright picture. What lies outside the frame is clipped."""
+
+    picture: "ImageSource"
     box: Box
 
 
-ImageSource = str | os.PathLike[str] | Region | Image.Image | NDArray[np.uint8]
+ImageSource = str | os.PathLike[str] | Encoded | Region | Image.Image | NDArray[np.uint8]
 
 MAX_PIXELS = 175_000_000
 # Named, because some of Pillow's other decoders start outside programs.
@@ -33,6 +43,7 @@ SUFFIXES = HEIC_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp"),
     *(".tif", ".tiff", ".gif", ".ppm", ".pgm", ".avif"),
 }
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError)  # Pillow's decoders raise all four
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 
@@ -43,35 +54,60 @@ class Crop(NamedTuple):
     original_size: tuple[int, int]  # width and height of the upright picture
 
 
+def parse_box(text: str | None) -> Box | int | None:
+    """Read a box, or a single number."""
+    if text is None:
+        return None
+    if not re.fullmatch(
+        r"\d{1,9}|(-?\d{1,9},){3}-?\d{1,9}", plain := text.replace(" ", ""), re.ASCII
+    ):
+        raise UsageError(f"a box is left,top,right,bottom in pixels, or a number, not {text!r}")
+    left, *rest = map(int, plain.split(","))
+    return (left, rest[0], rest[1], rest[2]) if rest else left
+
+
 def image_name(source: ImageSource) -> str:
     if isinstance(source, Region):
-        return str(source.path)
+        return f"{image_name(source.picture)}#box={','.join(map(str, source.box))}"
+    if isinstance(source, Encoded):
+        return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "image in memory"
+
+
+def open_file(source: str | os.PathLike[str] | Encoded) -> io.BytesIO | io.BufferedReader:
+    return io.BytesIO(source.content) if isinstance(source, Encoded) else Path(source).open("rb")
 
 
 def read_image(source: ImageSource) -> Image.Image:
     """Return a file, a PIL image or an RGB uint8 array as an upright RGB picture."""
     try:
         if isinstance(source, Region):
-            return _cut(read_image(source.path), source.box)
+            return _cut(read_image(source.picture), source.box)
         if isinstance(source, np.ndarray):
             return _upright_rgb(_from_array(source))
         if isinstance(source, Image.Image):
             return _upright_rgb(source)
-        with Image.open(os.fspath(source), formats=FORMATS) as image:
+        with open_file(source) as file, Image.open(file, formats=FORMATS) as image:
             return _upright_rgb(image)
     except Image.DecompressionBombError:
         cause = _TOO_LARGE
     except UnidentifiedImageError:
-        cause = _why_unidentified(Path(image_name(source)))
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        EOFError,
-    ) as error:  # Pillow's decoders raise all four
+        assert isinstance(source, str | os.PathLike | Encoded)
+        cause = _why_unidentified(source)
+    except _DECODING_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error)
     raise ImageError(f"{image_name(source)}: {cause}")
+
+
+def count_pixels(source: Encoded) -> int:
+    """Read the header alone. A file that is no image has none."""
+    try:
+        with Image.open(open_file(source), formats=FORMATS) as image:
+            return image.width * image.height
+    except Image.DecompressionBombError:
+        return MAX_PIXELS + 1
+    except _DECODING_ERRORS:
+        return 0
 
 
 def read_crop(source: ImageSource, size: tuple[int, int]) -> Crop | ImageError:
@@ -114,11 +150,11 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _why_unidentified(path: Path) -> str:
-    with path.open("rb") as file:
+def _why_unidentified(source: str | os.PathLike[str] | Encoded) -> str:
+    with open_file(source) as file:
         start = file.read(12)
     if not start:
         return "the file is empty"
-    if path.suffix.lower() in HEIC_SUFFIXES or start[4:11] == b"ftyphei":
+    if Path(image_name(source)).suffix.lower() in HEIC_SUFFIXES or start[4:11] == b"ftyphei":
         return "HEIC is not read; export the picture as JPEG"
     return f"not an image in a known format ({', '.join(FORMATS)})"

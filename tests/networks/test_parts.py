@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from aaver.networks.coarse import coarse_maps
 from aaver.networks.heatmaps import draw_gaussians, find_peaks
 from aaver.networks.local_path import LocalPath
-from aaver.networks.selection import Selection
+from aaver.networks.selection import Combination, Selection
 from aaver.pose import GROUP_KEYPOINTS
 
 
@@ -60,3 +60,10 @@ def test_the_local_path_responds_to_the_maps_whatever_the_features_strength(stre
     with torch.no_grad():
         here, there = (path(res2, draw_gaussians(torch.rand(1, 7, 2), 32, 2 / 56)) for _ in "ab")
     assert (F.normalize(here) - F.normalize(there)).norm() > 0.01
+
+
+def test_the_combined_map_holds_every_keypoint_at_its_confidence():
+    keypoints = torch.zeros(1, 20, 3)
+    keypoints[0, 4], keypoints[0, 19] = torch.tensor([[10.5 / 56, 20.5 / 56, 1], [0.875 + 1 / 112] * 2 + [0.5]])
+    _, ((combined,),) = Combination(56)(keypoints, torch.rand(1, 8))
+    assert [combined[at].item() for at in ((20, 10), (49, 49), (0, 0))] == pytest.approx([1, 0.5, 0], abs=1e-4)

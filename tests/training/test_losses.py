@@ -82,11 +82,21 @@ def test_the_contrastive_loss_is_the_plain_loops(vehicles):
     assert value.item() == approx(sum(per_image) / max(len(per_image), 1), rel=1e-5)
 
 
-def test_an_image_without_pose_labels_adds_nothing_to_the_pose_losses():
+def test_an_image_without_pose_labels_is_only_asked_to_show_some_keypoints():
     keypoints = hidden(2)
     keypoints[0, 0] = 0.5
     pose = Pose(torch.zeros(2, 20, 8, 8), torch.zeros(2, 20), torch.zeros(2, 8))
     for logits in pose:
         logits[1].normal_()
+    pose.visible[1, :5] = 50
     terms = fast_losses.pose_losses(pose, keypoints, torch.tensor([3, -1]), sigma=4)
-    assert [term.exp().item() for term in terms.values()] == approx([64, 2, 8], rel=1e-5)
+    assert [term.exp().item() for term in terms.values()] == approx([64, 2**0.5, 8], rel=1e-5)
+
+
+def test_a_decoy_is_asked_to_show_no_keypoint():
+    def visibility(logit):
+        visible = torch.tensor([[-50.0], [logit]]).expand(2, 20)
+        pose = Pose(torch.zeros(2, 20, 8, 8), visible, torch.zeros(2, 8))
+        return fast_losses.pose_losses(pose, hidden(1), torch.tensor([0]), sigma=4)["visibility"]
+
+    assert (visibility(-50.0), visibility(50.0)) == approx((0, 25), abs=1e-4)

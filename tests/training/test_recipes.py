@@ -30,7 +30,7 @@ def paper():
 
 def test_the_paper_recipe_has_the_papers_schedule():
     recipe = load_recipe("paper")
-    assert [(recipe.stages[n].epochs, recipe.stages[n].batch) for n in recipe.STAGES] == [
+    assert [(recipe.stages[n].epochs, recipe.stages[n].batch) for n in TRAINED] == [
         (40, 150), (40, 150), (20, 150), (20, 150)
     ]  # fmt: skip
     assert (recipe.losses.orientation, recipe.network.sigma) == (10, 2)
@@ -109,6 +109,7 @@ def test_chunks_add_up_to_the_whole_batchs_gradient(few):
                 "stages.joint.chunk": chunk,
                 "losses.contrastive": 0,
                 "losses.position": 0,
+                "augment.decoys": 0,
             },
         )
         torch.manual_seed(0)

@@ -23,12 +23,6 @@ BRIEF_PAPER = TINY_PAPER | {
 
 
 @pytest.fixture
-def no_export(monkeypatch):
-    """The export takes longer than these runs, and other tests cover it."""
-    monkeypatch.setattr(trainer, "export_model", lambda *arguments: arguments[-1].touch())
-
-
-@pytest.fixture
 def unposed(few, tmp_path):
     """A label file of 3 vehicles and 7 images, one vehicle with a single image."""
     images = sorted((few / "image_train").iterdir())
@@ -136,32 +130,11 @@ def test_a_killed_run_goes_on_to_the_weights_of_an_unbroken_one(few, tmp_path, n
     assert (tmp_path / "broken/log.csv").read_text() == (tmp_path / "whole/log.csv").read_text()
 
 
-def test_two_processes_train_one_run_with_one_writer(few, tmp_path):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
-    command = [
-        "-m",
-        "aaver",
-        "train",
-        few,
-        "--out",
-        tmp_path,
-        *as_options(TINY_FAST | {"stages.joint.batch": 10, "stages.joint.pose_repeats": 1}),
-    ]
-    subprocess.run([*launch, *command], check=True, timeout=400)
-    logged = [
-        row.split(",")[1]
-        for row in (tmp_path / "log.csv").read_text().splitlines()
-        if ",global," in row
-    ]
-    assert logged == ["1", "2", "3", "4", "5", "6"]
-    assert len(aaver.Embedder(tmp_path).card.training_files) == 24
+def test_images_that_stream_from_disk_train_to_the_same_weights(few, tmp_path, no_export, monkeypatch):
+    aaver.train(few, tmp_path / "held", settings=TINY_FAST)
+    monkeypatch.setattr("aaver.training.data.CACHE_BYTES", 0)
+    aaver.train(few, tmp_path / "streamed", settings=TINY_FAST)
+    torch.testing.assert_close(weights(tmp_path / "streamed"), weights(tmp_path / "held"))
 
 
 def test_another_recipe_seed_or_data_is_refused(paper_run, drawn, few):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from aaver.datasets.folder import find_images
+from aaver.datasets.folder import find_files
 from aaver.datasets.lists import read_rows, require
 from aaver.datasets.records import RESEARCH_ONLY, Dataset, Record
 from aaver.errors import AaverError
@@ -18,7 +18,7 @@ def recognises(root: Path) -> bool:
 
 def read(root: Path) -> Dataset:
     require(root, LAYOUT, "image", "label")
-    records = [_record(root, path) for path in find_images(root / "image")]
+    records = [_record(root, path) for path in find_files(root / "image")]
     return Dataset(root, LAYOUT, records, licence=RESEARCH_ONLY)
 
 

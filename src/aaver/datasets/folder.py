@@ -12,8 +12,10 @@ from aaver.datasets.records import Dataset, Record
 SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "@eaDir"}
 
 
-def find_images(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yield every image below a folder, in order of name."""
+def find_files(
+    folder: Path, suffixes: set[str] = images.SUFFIXES, _above: frozenset[Path] = frozenset()
+) -> Iterator[Path]:
+    """Yield every file of these kinds below a folder, in order of name."""
     if (real := folder.resolve()) in _above:  # a link back to a folder above
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
@@ -21,14 +23,14 @@ def find_images(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator
             continue
         path = folder / entry.name
         if entry.is_dir():
-            yield from find_images(path, _above | {real})
-        elif path.suffix.lower() in images.SUFFIXES:
+            yield from find_files(path, suffixes, _above | {real})
+        elif path.suffix.lower() in suffixes:
             yield path
 
 
 def read_folder(folder: Path) -> Dataset:
     """Read a folder. Its `labels.csv`, if it has one, gives the labels; else its subfolders do."""
-    paths = list(find_images(folder))
+    paths = list(find_files(folder))
     label_file = next((p for p in folder.iterdir() if p.name.lower() == "labels.csv"), None)
     if label_file is None:
         return Dataset(folder, "folder", [_record(folder, path) for path in paths])

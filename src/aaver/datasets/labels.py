@@ -1,6 +1,7 @@
 """The label CSV: a path, and optionally a vehicle, a camera, a time, a track and a split."""
 
 import os
+import re
 from pathlib import Path
 
 from aaver.datasets.records import Dataset, Record
@@ -14,6 +15,7 @@ COLUMNS = {
     "vehicle": ("vehicleid", "id", "identity", "pid", "plate"),
     "camera": ("cameraid", "cam", "camid"),
     "time": ("timestamp", "datetime"),
+    "date": ("day",),
     "track": ("trackid",),
     "split": (),
 }
@@ -46,6 +48,7 @@ def _record(path: Path, line: int, row: dict[str, str]) -> Record:
             f"{path}, line {line}: the split is {row['split']!r}, not one of {', '.join(SPLITS)}"
         )
     image = path.parent / row["path"].replace("\\", os.sep)
-    return Record(
-        image, row.get("vehicle"), row.get("camera"), row.get("time"), row.get("track"), split
-    )
+    time = row.get("time")
+    if "date" in row and not re.search(r"\d{4}", time or ""):  # the time has no date of its own
+        time = f"{row['date']} {time or ''}".strip()
+    return Record(image, row.get("vehicle"), row.get("camera"), time, row.get("track"), split)

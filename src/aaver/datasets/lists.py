@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from aaver.datasets.folder import find_images
+from aaver.datasets.folder import find_files
 from aaver.errors import AaverError
 from aaver.files import read_text
 
@@ -32,7 +32,7 @@ def listed_images(root: Path, part: str) -> list[Path]:
     """Return `image_<part>`'s files by `name_<part>.txt` if it exists, so a missing one shows."""
     folder, names = root / f"image_{part}", root / f"name_{part}.txt"
     if not names.exists():
-        return list(find_images(folder))
+        return list(find_files(folder))
     return [folder / file_name(name) for _, (name,) in read_rows(names, 1)]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from aaver.datasets.folder import find_images
+from aaver.datasets.folder import find_files
 from aaver.datasets.lists import file_name, listed_images, read_rows, read_tracks, require
 from aaver.datasets.records import RESEARCH_ONLY, Dataset, Record
 from aaver.errors import AaverError
@@ -23,7 +23,7 @@ def recognises(root: Path) -> bool:
     if any((root / f"keypoint_{part}.txt").exists() for part in SPLIT_OF_PART):
         return True
     first_images = (
-        next(find_images(folder), None)
+        next(find_files(folder), None)
         for part in SPLIT_OF_PART
         if (folder := root / f"image_{part}").is_dir()
     )

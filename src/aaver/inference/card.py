@@ -27,6 +27,12 @@ class Card:
     training_files: frozenset[bytes] = frozenset()
     # How closely this file follows the network that it was made from.
     agreement: dict[str, Any] = field(default_factory=dict)
+    # How widely the cosines of different vehicles scatter, and weights fitted on a user's labels.
+    spread: float | None = None
+    calibration: list[float] | None = None
+    # Whether the paper's ResNets were pre-trained on CompCars, and any parts of a researcher's own.
+    compcars: bool = False
+    changes: list[str] = field(default_factory=list)
 
     def to_metadata(self) -> dict[str, str]:
         packed = base64.b64encode(b"".join(sorted(self.training_files))).decode()

@@ -9,13 +9,12 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from aaver.errors import UsageError
 from aaver.files import replacing
-from aaver.images import ImageSource, image_name, read_image
-from aaver.inference.embedder import Descriptions
-from aaver.pose import KEYPOINTS
+from aaver.images import ImageSource, read_image
+from aaver.inference.embedder import Description
+from aaver.pose import KEYPOINTS, VISIBLE_FROM
 
 SIDE, GAP, LINE = 208, 10, 18
 MAX_TILES = 1000
-VISIBLE = 0.3
 PAPER, INK, FAINT = "#ffffff", "#16181d", "#5b616e"
 SIDE_COLOURS = {"left": "#ffd23f", "right": "#4cd7ff"}
 CENTRE_COLOUR = "#ff9de2"
@@ -24,12 +23,10 @@ FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 @dataclass(frozen=True)
 class Tile:
-    """One image, and the row of `described` that is about it."""
-
     image: ImageSource
     title: str
-    described: Descriptions
-    row: int
+    name: str
+    described: Description
 
 
 def check_picture(path: Path, tiles: int) -> None:
@@ -44,7 +41,7 @@ def save_picture(path: Path, rows: Sequence[Sequence[Tile]]) -> None:
     """Draw rows of tiles, the first of each set apart, above a legend of their key-points."""
     width = max(2, *map(len, rows)) * (SIDE + GAP) + 3 * GAP
     row_height = SIDE + 2 * LINE + 2 * GAP
-    shown = sorted({index for row in rows for tile in row for index in _selected(tile)})
+    shown = sorted({index for row in rows for tile in row for index in tile.described.selected})
     per_line = width // 170
     legend_top = len(rows) * row_height + GAP
     height = legend_top + -(-len(shown) // per_line) * LINE + GAP
@@ -63,11 +60,6 @@ def save_picture(path: Path, rows: Sequence[Sequence[Tile]]) -> None:
         page.save(partial, FORMATS[path.suffix.lower()])
 
 
-def _selected(tile: Tile) -> list[int]:
-    selected = tile.described.selected
-    return [] if selected is None else selected[tile.row].tolist()
-
-
 def _draw_tile(tile: Tile) -> Image.Image:
     original = read_image(tile.image)
     picture = (
@@ -80,18 +72,16 @@ def _draw_tile(tile: Tile) -> Image.Image:
     canvas.paste(picture, (left, top))
     draw = ImageDraw.Draw(canvas)
     if (keypoints := tile.described.keypoints) is not None:
-        scale = picture.width / original.width
-        for index in _selected(tile):
-            x, y, confidence = keypoints[tile.row, index].tolist()
-            at = left + (x + 0.5) * scale, top + (y + 0.5) * scale
-            _draw_marker(draw, *at, index, confidence >= VISIBLE)
+        for index in tile.described.selected:
+            x, y, confidence = keypoints[index].tolist()
+            at = left + x * picture.width, top + y * picture.height
+            _draw_marker(draw, *at, index, confidence >= VISIBLE_FROM)
     draw.text((0, SIDE + 4), tile.title, INK, _font(14))
-    if facing := tile.described.facing(tile.row):
-        draw.text((SIDE, SIDE + 4), facing, INK, _font(14), "ra")
-    name = " ".join(Path(image_name(tile.image)).name.split())
+    name = " ".join(Path(tile.name).name.split())
     draw.text(
-        (0, SIDE + 4 + LINE), name if len(name) <= 30 else f"...{name[-27:]}", FAINT, _font(12)
+        (0, SIDE + 4 + LINE), name if len(name) <= 21 else f"...{name[-18:]}", FAINT, _font(12)
     )
+    draw.text((SIDE, SIDE + 4 + LINE), tile.described.orientation or "", INK, _font(12), "ra")
     return canvas
 
 

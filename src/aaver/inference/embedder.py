@@ -1,9 +1,9 @@
 """From images to vectors, key-points and orientations."""
 
 import os
-from collections.abc import Iterable, Iterator, Sized
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,43 @@ from PIL import Image
 from aaver.console import progress_bar
 from aaver.errors import ImageError
 from aaver.files import PathLike
-from aaver.images import Crop, ImageSource, Region, image_name, read_crop
+from aaver.images import Crop, Encoded, ImageSource, Region, image_name, read_crop
 from aaver.inference.model_file import Device, ModelFile
-from aaver.parallel import ordered_map
-from aaver.pose import ORIENTATIONS
+from aaver.inference.workers import workers_at
+from aaver.parallel import batched
+from aaver.pose import ORIENTATIONS, VISIBLE_FROM
 
 # A CPU core does best on a batch that stays in its cache; a GPU wants a large one.
 BATCH = {"cpu": 4, "cuda": 64}
+
+_Batch = list[tuple[int, ImageSource]]  # with each image's place in the input
+_Outcome = tuple[dict[str, NDArray[Any]], list[ImageError]]
+
+# With fewer key-points in sight, a picture is not a crop of one vehicle.
+LEAST_KEYPOINTS = 2
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a model says of one picture."""
+
+    vector: NDArray[np.float32]  # (D,)
+    # (20, 3): x and y as fractions of the width and height, and a confidence.
+    keypoints: NDArray[np.float32] | None = None
+    orientation: str | None = None
+    selected: tuple[int, ...] = ()
+
+    @property
+    def is_vehicle(self) -> bool:
+        if self.keypoints is None:
+            return True
+        return bool((self.keypoints[:, 2] >= VISIBLE_FROM).sum() >= LEAST_KEYPOINTS)
+
+
+def merge(views: Sequence[Description]) -> Description:
+    """Describe a vehicle by several pictures: their mean vector, and the first one's pose."""
+    total = np.sum([view.vector for view in views], axis=0)
+    return replace(views[0], vector=total / np.linalg.norm(total)) if views[1:] else views[0]
 
 
 @dataclass(frozen=True)
@@ -43,14 +73,29 @@ class Descriptions:
         """Return the name of an image's likeliest orientation, if the model gives one."""
         return None if self.orientation is None else ORIENTATIONS[self.orientation[row].argmax()]
 
+    def each(self) -> list[Description]:
+        keypoints = None
+        if self.keypoints is not None:
+            keypoints = self.keypoints.copy()
+            keypoints[..., :2] = (keypoints[..., :2] + 0.5) / self.sizes[:, None]
+        return [
+            Description(
+                vector,
+                None if keypoints is None else keypoints[row],
+                self.facing(row),
+                () if self.selected is None else tuple(self.selected[row].tolist()),
+            )
+            for row, vector in enumerate(self.embedding)
+        ]
+
 
 class Embedder:
     """Runs a model file or a run's folder; by default, the bundled model."""
 
-    def __init__(self, model: PathLike | None = None, device: Device = "cpu") -> None:
+    def __init__(self, model: PathLike | bytes | None = None, device: Device = "cpu") -> None:
         self.file = ModelFile(model, device)
         self.card = self.file.card
-        self._batch = BATCH[device]
+        self.batch = BATCH[device]
 
     def embed(self, images: ImageSource | Iterable[ImageSource]) -> NDArray[np.float32]:
         """Return a unit vector (N, D) for each path, PIL image or RGB uint8 array.
@@ -65,24 +110,29 @@ class Embedder:
         *,
         skip_bad: bool = False,
         progress: bool = False,
+        ray: str | None = None,
     ) -> Descriptions:
-        """Return all of the model's outputs. `skip_bad` lists bad images instead of raising."""
+        """Return all of the model's outputs. `skip_bad` lists bad images instead of raising.
+
+        `ray` is the address of a cluster to spread the work over, or `local`.
+        """
         sources = as_many(images)
         columns: dict[str, bytearray] = {}  # they grow in place, unlike arrays
         failed: list[ImageError] = []
-        with progress_bar(progress) as bar:
+        with workers_at(ray, self.file.device) as workers, progress_bar(progress) as bar:
             task = bar.add_task(
                 "Embedding", total=len(sources) if isinstance(sources, Sized) else None
             )
             layout = None
-            for arrays, errors in ordered_map(self._describe_batch, self._batches(sources)):
+            jobs = batched(batched(enumerate(sources), self.batch), workers.batches_a_job)
+            for arrays, errors in chain.from_iterable(workers.map(self._describe_job, jobs)):
                 if errors and not skip_bad:
                     raise errors[0]
                 failed += errors
                 layout = arrays or layout
                 for name, array in arrays.items():
                     columns.setdefault(name, bytearray()).extend(array.tobytes())
-                bar.advance(task, self._batch)
+                bar.advance(task, self.batch)
         if layout is None:  # nothing was read, so a blank image tells the arrays' shapes
             layout, _ = self._describe_batch([(0, Image.new("RGB", (1, 1), "grey"))])
         whole: dict[str, Any] = {
@@ -91,14 +141,10 @@ class Embedder:
         }
         return Descriptions(failed=failed, **whole)
 
-    def _batches(self, sources: Iterable[ImageSource]) -> Iterator[list[tuple[int, ImageSource]]]:
-        numbered = enumerate(sources)
-        while batch := list(islice(numbered, self._batch)):
-            yield batch
+    def _describe_job(self, batches: list[_Batch]) -> list[_Outcome]:
+        return list(map(self._describe_batch, batches))
 
-    def _describe_batch(
-        self, batch: list[tuple[int, ImageSource]]
-    ) -> tuple[dict[str, NDArray[Any]], list[ImageError]]:
+    def _describe_batch(self, batch: _Batch) -> _Outcome:
         """Decode and run one batch. Each thread does both, so the two overlap across threads."""
         read = {
             row: read_crop(source, (self.card.width, self.card.height)) for row, source in batch
@@ -122,11 +168,11 @@ class Embedder:
         return {name: array[finite] for name, array in arrays.items()}, errors
 
 
-def as_embedder(model: Embedder | PathLike | None) -> Embedder:
-    return model if isinstance(model, Embedder) else Embedder(model)
+def as_embedder(model: Embedder | PathLike | None, device: Device = "cpu") -> Embedder:
+    return model if isinstance(model, Embedder) else Embedder(model, device)
 
 
 def as_many(images: ImageSource | Iterable[ImageSource]) -> Iterable[ImageSource]:
-    if isinstance(images, str | os.PathLike | Region | Image.Image):
+    if isinstance(images, str | os.PathLike | Encoded | Region | Image.Image):
         return [images]
     return [images] if isinstance(images, np.ndarray) and images.ndim in (2, 3) else images

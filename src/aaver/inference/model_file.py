@@ -1,5 +1,7 @@
 """Opening a model file with ONNX Runtime."""
 
+import hashlib
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,11 +61,13 @@ def one_line(error: Exception) -> str:
 
 
 class ModelFile:
-    """A network and its card."""
+    """A network and its card, from a path or from a model file's content."""
 
-    def __init__(self, model: PathLike | None = None, device: Device = "cpu") -> None:
-        self.path = locate(model)
-        self._session = open_session(self.path.read_bytes(), self.path, device)
+    def __init__(self, model: PathLike | bytes | None = None, device: Device = "cpu") -> None:
+        self.path = Path("the stored model") if isinstance(model, bytes) else locate(model)
+        self.content = model if isinstance(model, bytes) else self.path.read_bytes()
+        self.device = device
+        self._session = open_session(self.content, self.path, device)
         self.card = Card.from_metadata(self._session.get_modelmeta().custom_metadata_map, self.path)
         self.outputs = [output.name for output in self._session.get_outputs()]
         inputs = [(each.name, each.type, each.shape[1:]) for each in self._session.get_inputs()]
@@ -71,6 +75,14 @@ class ModelFile:
         if inputs != [(INPUT, "tensor(uint8)", shape)] or "embedding" not in self.outputs:
             raise AaverError(f"{self.path}: it does not take {INPUT} {shape} to an 'embedding'")
         self._fixed_batch = self._session.get_inputs()[0].shape[0]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another machine gets the file's content, and opens a session of its own."""
+        return ModelFile, (self.content, self.device)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:32]
 
     def run(self, pixels: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
         """RGB pixels (N, height, width, 3) to the outputs by name. Threads may call it at once."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from aaver.networks.identity_heads import GlobalHead, LocalHead
+from aaver.networks.identity_heads import GlobalHead, LocalHead, TextureHead
 from aaver.networks.layers import Normalize
 from aaver.networks.pose_head import Pose, PoseHead
 from aaver.networks.selection import Selection
@@ -19,12 +19,14 @@ class Parts(NamedTuple):
     selected: Tensor  # (N, 7)
     global_vector: Tensor
     local_vector: Tensor
+    texture_vector: Tensor
 
 
 class FastNet(nn.Module):
     """RGB pixels (N, S, S, 3) to the outputs of a model file.
 
-    `projection` shortens the joined vector. It is fitted after training, not by gradients.
+    The three heads' vectors are joined at the given `lengths`. `projection` then shortens the
+    result; it is fitted after training, not by gradients.
     With `mirror`, the outputs are averaged over each image and its mirror image.
     """
 
@@ -36,7 +38,8 @@ class FastNet(nn.Module):
         selection: Selection,
         global_head: GlobalHead,
         local_head: LocalHead,
-        local_weight: float,
+        texture_head: TextureHead,
+        lengths: tuple[float, float, float],
         dimensions: int,
         mirror: bool,
     ) -> None:
@@ -47,9 +50,10 @@ class FastNet(nn.Module):
         self.selection = selection
         self.global_head = global_head
         self.local_head = local_head
-        self.local_weight = local_weight
+        self.texture_head = texture_head
+        self.lengths = lengths
         self.mirror = mirror
-        joined = global_head.features + local_head.features
+        joined = global_head.features + local_head.features + texture_head.features
         self.projection = nn.Linear(joined, min(dimensions, joined), bias=False)
         nn.init.orthogonal_(self.projection.weight)
 
@@ -64,14 +68,19 @@ class FastNet(nn.Module):
             chosen = torch.cat([selected, selected.new_tensor(MIRRORED_KEYPOINTS)[selected]])
             gaussians = torch.cat([gaussians, gaussians.flip(3)])
         _, middle, deep = features
-        vectors = [self.global_head(middle, deep), self.local_head(middle, deep, chosen, gaussians)]
+        vectors = [
+            self.global_head(middle, deep),
+            self.local_head(middle, deep, chosen, gaussians),
+            self.texture_head(middle),
+        ]
         if mirror:
             vectors = [vector.unflatten(0, (2, -1)).mean(dim=0) for vector in vectors]
         return Parts(pose, keypoints, selected, *vectors)
 
     def joined(self, parts: Parts) -> Tensor:
-        local = self.local_weight * F.normalize(parts.local_vector.float())
-        return torch.cat([F.normalize(parts.global_vector.float()), local], dim=1)
+        vectors = (parts.global_vector, parts.local_vector, parts.texture_vector)
+        pairs = zip(self.lengths, vectors, strict=True)
+        return torch.cat([length * F.normalize(vector.float()) for length, vector in pairs], dim=1)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         parts = self.parts(pixels, self.mirror)

@@ -5,20 +5,25 @@ from collections.abc import Sequence
 from timm.models.resnet import ResNet
 from torch import Tensor, nn
 
-from aaver.networks.layers import chain, mlp
+from aaver.networks.layers import mlp
+from aaver.networks.resnet import stages_of
 
 
 class GlobalPath(nn.Module):
-    """Images (N, 3, S, S) to Res2's map (N, C, G, G), the pooled feature f_g (N, F) and the
-    path's own embedding (N, D)."""
+    """Images (N, 3, S, S) to the map after `depth` stages (for Res2: N, C, G, G), the pooled
+    feature f_g (N, F) and the path's own embedding (N, D)."""
 
-    def __init__(self, resnet: ResNet, widths: Sequence[int]) -> None:
+    def __init__(self, resnet: ResNet, widths: Sequence[int], depth: int = 2) -> None:
         super().__init__()
-        self.shallow = chain(resnet, "conv1", "bn1", "act1", "maxpool", "layer1")
-        self.deep = chain(resnet, "layer2", "layer3", "layer4")
+        self.stages = stages_of(resnet)
+        self.depth = depth
         self.mlp = mlp(resnet.num_features, widths)
 
+    @property
+    def shallow(self) -> nn.Module:
+        return self.stages[: self.depth]
+
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        res2 = self.shallow(images)
-        feature = self.deep(res2).mean(dim=(2, 3))
-        return res2, feature, self.mlp(feature)
+        shared = self.shallow(images)
+        feature = self.stages[self.depth :](shared).mean(dim=(2, 3))
+        return shared, feature, self.mlp(feature)

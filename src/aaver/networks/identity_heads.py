@@ -1,4 +1,4 @@
-"""The fast model's global and local vectors, from the trunk's maps at strides 16 and 32."""
+"""The fast model's global, local and texture vectors, from the trunk's maps at strides 16 and 32."""
 
 from collections.abc import Sequence
 
@@ -42,4 +42,22 @@ class LocalHead(nn.Module):
         parts = (weights / weights.sum(dim=2, keepdim=True)) @ merged.flatten(2).mT
         gates = self.gates.index_select(0, selected.flatten()).view_as(parts)
         vector: Tensor = self.norm((parts * gates).mean(dim=1))
+        return vector
+
+
+class TextureHead(nn.Module):
+    """How much each channel of the stride-16 map varies over the image: (N, features).
+
+    No loss trains it, so it keeps fine detail that the few training vehicles did not call for.
+    """
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.features = features
+        self.norm = nn.BatchNorm1d(features, affine=False)
+
+    def forward(self, middle: Tensor) -> Tensor:
+        maps = middle.detach().float()
+        variance = (maps - maps.mean(dim=(2, 3), keepdim=True)).square().mean(dim=(2, 3))
+        vector: Tensor = self.norm(variance.sqrt())
         return vector

@@ -1,7 +1,7 @@
 """Small parts that several networks use."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -46,8 +46,13 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     )
 
 
-def chain(model: nn.Module, *names: str) -> nn.Sequential:
-    return nn.Sequential(*map(model.get_submodule, names))
+@torch.no_grad()
+def copy_shared(tensors: Mapping[str, Tensor], module: nn.Module) -> None:
+    """Copy the tensors that both name. A widened convolution shares only its first inputs."""
+    for name, ours in module.state_dict().items():
+        if (theirs := tensors.get(name)) is not None:
+            shared = tuple(slice(min(sides)) for sides in zip(ours.shape, theirs.shape, strict=True))
+            ours[shared] = theirs[shared]
 
 
 def mlp(inputs: int, widths: Sequence[int]) -> nn.Sequential:

@@ -1,5 +1,7 @@
 """AAVER as the paper draws it (figure 2). This module only wires the parts together."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -10,20 +12,27 @@ from aaver.networks.heatmaps import find_peaks
 from aaver.networks.layers import Normalize
 from aaver.networks.local_path import LocalPath
 from aaver.networks.refine import RefineNet
-from aaver.networks.selection import Selection
+from aaver.networks.selection import Combination, Selection
+
+Branches = Literal["global", "single", "dual"]
 
 
 class PaperNet(nn.Module):
-    """RGB pixels (N, S, S, 3) to the outputs of a model file."""
+    """RGB pixels (N, S, S, 3) to the outputs of a model file.
+
+    With the branches `global`, the global path's embedding is the model's. With `single`, the local
+    path takes the place of the global path's deep stages, which leaves one ResNet.
+    """
 
     def __init__(
         self,
         coarse: CoarseNet,
         refine: RefineNet,
-        selection: Selection,
+        selection: Selection | Combination,
         global_path: GlobalPath,
         local_path: LocalPath,
         fusion: nn.Sequential,
+        branches: Branches = "dual",
     ) -> None:
         super().__init__()
         self.normalize = Normalize()
@@ -33,26 +42,34 @@ class PaperNet(nn.Module):
         self.global_path = global_path
         self.local_path = local_path
         self.fusion = fusion
+        self.branches = branches
 
-    def features(self, pixels: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+    def features(self, pixels: Tensor) -> tuple[dict[str, Tensor], Tensor | None]:
         """Return the outputs, and the local feature f_l (N, F) that only training needs."""
         images = self.normalize(pixels)
         coarse = coarse_maps(self.coarse(images))
-        maps, orientation_logits = self.refine(images, coarse)
-        keypoints, orientation = find_peaks(maps[-1]), orientation_logits.softmax(dim=1)
-        selected, gaussians = self.selection(keypoints, orientation)
-        res2, global_feature, global_embedding = self.global_path(images)
-        local_feature = self.local_path(res2, gaussians)
-        embedding = self.fusion(torch.cat([global_feature, local_feature], dim=1))
+        stacks, orientation_logits = self.refine(images, coarse)
+        keypoints, orientation = find_peaks(stacks[-1]), orientation_logits.softmax(dim=1)
+        selected, maps = self.selection(keypoints, orientation)
+        local_feature = global_embedding = None
+        if self.branches == "global":
+            *_, embedding = self.global_path(images)
+        elif self.branches == "single":
+            local_feature = self.local_path(self.global_path.shallow(images), maps)
+            embedding = self.fusion(local_feature)
+        else:
+            shared, global_feature, global_embedding = self.global_path(images)
+            local_feature = self.local_path(shared, maps)
+            embedding = self.fusion(torch.cat([global_feature, local_feature], dim=1))
         outputs = {
             "embedding": F.normalize(embedding),
             "keypoints": keypoints,
             "orientation": orientation,
             "selected": selected,
             "coarse_keypoints": find_peaks(coarse[:, :BACKGROUND]),
-            "global_embedding": F.normalize(global_embedding),
+            "global_embedding": None if global_embedding is None else F.normalize(global_embedding),
         }
-        return outputs, local_feature
+        return {name: value for name, value in outputs.items() if value is not None}, local_feature
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         return self.features(pixels)[0]

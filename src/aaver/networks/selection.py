@@ -31,3 +31,17 @@ class Selection(nn.Module):
         selected = self.keypoints[group]
         points = keypoints.gather(1, selected.unsqueeze(2).expand(-1, -1, 2))
         return selected, draw_gaussians(points, self.grid, self.sigma)
+
+
+class Combination(nn.Module):
+    """Table 8's rival to `Selection`: all key-points in one map (N, 1, grid, grid), each as high
+    as its confidence, whatever the orientation."""
+
+    def __init__(self, grid: int, sigma: float = 2.0) -> None:
+        super().__init__()
+        self.grid = grid
+        self.sigma = sigma / PAPER_GRID
+
+    def forward(self, keypoints: Tensor, orientation: Tensor) -> tuple[None, Tensor]:
+        gaussians = draw_gaussians(keypoints[..., :2], self.grid, self.sigma)
+        return None, (gaussians * keypoints[..., 2, None, None]).amax(dim=1, keepdim=True)

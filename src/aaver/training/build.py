@@ -8,13 +8,15 @@ from aaver.errors import AaverError
 from aaver.networks.coarse import CoarseNet
 from aaver.networks.fast import FastNet
 from aaver.networks.global_path import GlobalPath
-from aaver.networks.identity_heads import GlobalHead, LocalHead
+from aaver.networks.identity_heads import GlobalHead, LocalHead, TextureHead
 from aaver.networks.layers import Normalize, load_backbone, mlp
 from aaver.networks.local_path import LocalPath
 from aaver.networks.paper import PaperNet
 from aaver.networks.pose_head import PoseHead
 from aaver.networks.refine import RefineNet
-from aaver.networks.selection import Selection
+from aaver.networks.resnet import SHARED_LAYERS
+from aaver.networks.selection import Combination, Selection
+from aaver.pose import SELECTED
 from aaver.training.recipe import FastNetwork, PaperNetwork
 
 Net = PaperNet | FastNet
@@ -45,7 +47,8 @@ def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
         Selection(config.size // 16, config.sigma, config.sum_neighbours),
         GlobalHead(channels[1:]),
         LocalHead(channels[1:], config.local_width),
-        config.local_weight,
+        TextureHead(channels[1]),
+        (1, config.local_weight, config.texture_weight),
         config.dimensions,
         config.mirror,
     )
@@ -58,13 +61,17 @@ def _paper(config: PaperNetwork, pretrained: bool) -> PaperNet:
     if pretrained and config.coarse_weights:
         coarse.load_vgg(config.coarse_weights)
     first, second = (_resnet(config.backbone, pretrained) for _ in range(2))
+    depth, is_adaptive = SHARED_LAYERS.index(config.shared_layer), config.selection == "adaptive"
     return PaperNet(
         coarse,
         RefineNet(config.hourglass_width, grid),
-        Selection(grid, config.sigma, config.sum_neighbours),
-        GlobalPath(first, config.mlp),
-        LocalPath(second),
-        mlp(2 * first.num_features, config.mlp),
+        Selection(grid, config.sigma, config.sum_neighbours)
+        if is_adaptive
+        else Combination(grid, config.sigma),
+        GlobalPath(first, config.mlp, depth),
+        LocalPath(second, depth, SELECTED if is_adaptive else 1),
+        mlp((1 if config.branches == "single" else 2) * first.num_features, config.mlp),
+        config.branches,
     )
 
 

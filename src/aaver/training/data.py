@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from aaver.console import progress_bar
-from aaver.datasets import Dataset, Record
+from aaver.datasets import Dataset, Record, compcars
 from aaver.errors import AaverError, ImageError
 from aaver.files import digest
 from aaver.images import read_crop
@@ -81,6 +81,10 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
     @property
     def has_pose(self) -> NDArray[np.bool_]:
         return (self.orientations != UNKNOWN).numpy()
+
+    @property
+    def is_compcars(self) -> NDArray[np.bool_]:
+        return np.array([data.layout == compcars.LAYOUT for data in self.datasets])[self.sources]
 
     @property
     def digests(self) -> frozenset[bytes]:

@@ -1,12 +1,9 @@
 """Writing `model.onnx`, and checking it against PyTorch."""
 
-import logging
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -14,9 +11,9 @@ from aaver.errors import AaverError
 from aaver.inference.card import Card
 from aaver.inference.graph import save_model
 from aaver.inference.model_file import INPUT, open_session
+from aaver.networks.tracing import to_onnx
 
 CHECKED_BATCHES = (1, 3, 8)
-OPSET = 18
 TOLERANCE = 1e-3
 
 
@@ -25,7 +22,7 @@ def export_model(network: nn.Module, card: Card, pixels: Tensor, path: Path) -> 
     network = network.cpu().eval().to(memory_format=torch.contiguous_format)
     with torch.no_grad():
         expected = {name: value.numpy() for name, value in network(pixels).items()}
-    model = _to_onnx(network, pixels[:2], list(expected))
+    model = to_onnx(network, pixels[:2], [INPUT, *expected], {0: torch.export.Dim("batch")})
     session = open_session(model.SerializeToString(), path)
     batches = [session.run(None, {INPUT: part.numpy()}) for part in pixels.split(CHECKED_BATCHES)]
     differences = {}
@@ -42,21 +39,3 @@ def export_model(network: nn.Module, card: Card, pixels: Tensor, path: Path) -> 
             )
     checked = {"batch_sizes": CHECKED_BATCHES, "largest_difference": differences}
     save_model(model, replace(card, agreement={"pytorch": checked}), path)
-
-
-def _to_onnx(network: nn.Module, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
-    # The exporter's notes are about its own internals, and the result is checked anyway.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            network,
-            (example,),
-            input_names=[INPUT],
-            output_names=outputs,
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    return program.model_proto

@@ -5,9 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aaver.networks.pose_head import Pose
+from aaver.pose import KEYPOINTS
 from aaver.training.data import UNKNOWN
 from aaver.training.losses import target_maps
 from aaver.training.recipe import FastLosses
+
+SURELY_VISIBLE = 5
 
 
 class CosineSoftmax(nn.Module):
@@ -51,15 +54,23 @@ def contrastive_loss(vectors: Tensor, vehicles: Tensor, temperature: float) -> T
 def pose_losses(
     pose: Pose, keypoints: Tensor, orientations: Tensor, sigma: float
 ) -> dict[str, Tensor]:
-    """Cross-entropies of position, visibility and orientation, on the images that have labels."""
+    """Cross-entropies of position, visibility and orientation, on the images that have labels.
+
+    Rows of `pose` beyond the labels' are decoys, in which no key-point is visible.
+    """
+    decoys = pose.visible[len(keypoints) :]
+    pose = Pose(*(logits[: len(keypoints)] for logits in pose))
     labelled, visible = orientations != UNKNOWN, keypoints[..., 0].isfinite()
     targets = F.normalize(target_maps(keypoints, pose.maps.shape[-1], sigma).flatten(2), p=1, dim=2)
     position = -(targets * pose.maps.flatten(2).log_softmax(dim=2)).sum(dim=2)
     seen = F.binary_cross_entropy_with_logits(pose.visible, visible.float(), reduction="none")
+    # A vehicle without labels still shows some key-points, or it would be taken for a decoy.
+    some = F.softplus(-pose.visible.topk(SURELY_VISIBLE).values).sum(dim=1) / len(KEYPOINTS)
+    seen = torch.cat([seen.mean(dim=1).where(labelled, some), F.softplus(decoys).mean(dim=1)])
     facing = F.cross_entropy(pose.orientation, orientations.clamp(min=0), reduction="none")
     return {
         "position": _mean_where(position, visible),
-        "visibility": _mean_where(seen.mean(dim=1), labelled),
+        "visibility": seen.mean(),
         "orientation": _mean_where(facing, labelled),
     }
 

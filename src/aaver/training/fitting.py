@@ -1,4 +1,4 @@
-"""The fast model's two steps that need no gradients: pose labels before, a projection after."""
+"""The steps that need no gradients: pose labels before, a projection and the spread after."""
 
 from collections.abc import Iterator
 
@@ -9,8 +9,13 @@ from torch.nn import functional as F
 
 from aaver.console import progress_bar
 from aaver.networks.fast import FastNet, Parts
+from aaver.parallel import batched
 from aaver.pose import VISIBLE_FROM
+from aaver.retrieval.calibration import scatter_of
+from aaver.retrieval.centring import SITE_SAMPLE, mean_of
+from aaver.training.build import Net
 from aaver.training.data import TrainingData
+from aaver.training.recipe import FastNetwork
 from aaver.training.sampler import Rows
 
 BATCH = 32
@@ -29,20 +34,37 @@ def label_pose(network: FastNet, data: TrainingData) -> None:
 
 
 @torch.no_grad()
-def fit_projection(network: FastNet, data: TrainingData, shrinkage: float) -> None:
+def fit_projection(network: FastNet, data: TrainingData, config: FastNetwork) -> None:
     shuffled = np.random.default_rng(0).permutation(data.vehicle_count)[data.vehicles]
     rows = np.argsort(shuffled, kind="stable")[:PROJECTION_IMAGES]  # whole vehicles, at random
     batches = _run(network, data, rows, "Fitting the projection", mirror=False)
     vectors = torch.cat([network.joined(parts) for _, parts in batches]).cpu().double()
     weight = network.projection.weight
-    weight.copy_(projection(vectors, data.vehicles[rows], weight.cpu().double(), shrinkage))
+    weight.copy_(
+        projection(
+            vectors, data.vehicles[rows], weight.cpu().double(), config.shrinkage, config.evenness
+        )
+    )
 
 
-def projection(vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: float) -> Tensor:
+@torch.no_grad()
+def measure_spread(network: Net, data: TrainingData) -> float:
+    """Return how widely the cosines of different vehicles scatter, for judging a lone pair."""
+    rows = np.random.default_rng(0).permutation(len(data))[:SITE_SAMPLE].tolist()
+    device = next(network.eval().parameters()).device
+    parts = [network(data[some].pixels.to(device))["embedding"] for some in batched(rows, BATCH)]
+    vectors = torch.cat(parts).float().cpu().numpy()
+    return scatter_of(vectors, mean_of(vectors).towards(0)).spread
+
+
+def projection(
+    vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: float, evenness: float
+) -> Tensor:
     """Return a matrix shaped like `before` (D, F), for vectors (N, F) of the given vehicles.
 
     It damps the directions in which one vehicle's images differ, such as view and light, and then
-    keeps the principal components. More `shrinkage` damps less.
+    keeps the principal components. More `shrinkage` damps less. The first components are colour
+    and type, which look-alikes share, so each is divided by its variance to the power `evenness`.
     """
     _, group, counts = vehicles.unique(return_inverse=True, return_counts=True)
     sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, group, vectors)
@@ -55,8 +77,9 @@ def projection(vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: flo
     )
     # Where the images are too few to fill D directions, the earlier ones fill the rest.
     samples = torch.cat([vectors, 0.1 * F.normalize(before)]) @ damping
-    components = torch.linalg.eigh(samples.T @ samples).eigenvectors[:, -len(before) :]
-    matrix: Tensor = (damping @ components).T
+    variances, components = torch.linalg.eigh(samples.T @ samples)
+    components = components * (0.3 + variances / variances.mean()) ** -evenness
+    matrix: Tensor = (damping @ components[:, -len(before) :]).T
     return matrix
 
 

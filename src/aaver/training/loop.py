@@ -15,11 +15,12 @@ from aaver.errors import AaverError
 from aaver.parallel import WORKERS
 from aaver.training.augment import augment
 from aaver.training.build import Net
+from aaver.training.changes import Changes
 from aaver.training.data import Batch, TrainingData
 from aaver.training.machine import uses_bf16
 from aaver.training.recipe import Recipe, Stage
 from aaver.training.sampler import Sampler
-from aaver.training.stages import OBJECTIVES, Objective
+from aaver.training.stages import Objective
 
 
 def rate_factor(step: int, steps: int, warmup: float) -> float:
@@ -31,13 +32,19 @@ class Loop:
     """Trains one stage. All randomness is drawn from the seed, the stage and the step."""
 
     def __init__(
-        self, name: str, network: Net, recipe: Recipe, data: TrainingData, accelerator: Accelerator
+        self,
+        name: str,
+        network: Net,
+        recipe: Recipe,
+        data: TrainingData,
+        accelerator: Accelerator,
+        changes: Changes | None = None,
     ) -> None:
         self.name, self.recipe, self.data, self.accelerator = name, recipe, data, accelerator
         self.stage = recipe.stages[name]
         self.seed = (recipe.seed, zlib.crc32(name.encode()))
         _seed(*self.seed)
-        self.objective = OBJECTIVES[name](network, recipe, data)
+        self.objective = (changes or Changes()).objective(name)(network, recipe, data)
         self.objective.to(accelerator.device).to(memory_format=torch.channels_last)
         self.optimizer = _optimizer(self.objective, self.stage)
         self.sampler = Sampler(
@@ -55,7 +62,7 @@ class Loop:
         loader = DataLoader(
             self.data,
             batch_size=None,
-            sampler=list(self.sampler.batches(steps, process)),
+            sampler=self.sampler.batches(steps, process),
             num_workers=0 if self.data.in_memory else WORKERS,
         )
         for step, batch in zip(steps, loader, strict=True):
@@ -76,6 +83,7 @@ class Loop:
             self.optimizer.step()
             self.optimizer.zero_grad()
             yield step + 1, losses
+        self.objective.finish()
         self.accelerator.free_memory()
 
     def state(self) -> dict[str, Tensor]:

@@ -50,6 +50,9 @@ class PaperNetwork(Network):
     coarse_widths: Annotated[list[Width], Field(min_length=5, max_length=5)]
     hourglass_width: Width
     mlp: Annotated[list[Width], Field(min_length=1)]
+    branches: Literal["global", "single", "dual"] = "dual"
+    shared_layer: Literal["input", "res1", "res2", "res3", "res4"] = "res2"
+    selection: Literal["adaptive", "combined"] = "adaptive"
 
 
 class FastNetwork(Network):
@@ -58,8 +61,10 @@ class FastNetwork(Network):
     pose_width: Width = 64
     local_width: Width = 256
     local_weight: Weight = 0.6
-    dimensions: Width = 256
-    shrinkage: Positive = 1.0
+    texture_weight: Weight = 0.8
+    dimensions: Width = 384
+    shrinkage: Positive = 0.3
+    evenness: Annotated[float, Field(ge=0, le=0.5)] = 0.15
     mirror: bool = True
     frozen_stride: Literal[0, 2, 4, 8] = 0
 
@@ -73,6 +78,7 @@ class Augment(Section):
     tint: Share = 0.03
     blur: Share = 0.0
     erase: Share = 0.3
+    decoys: Share = 0.0
 
 
 class PaperLosses(Section):
@@ -126,12 +132,19 @@ class BaseRecipe(Section):
             raise ValueError(f"this network needs the stages {', '.join(cls.STAGES)}")
         return stages
 
+    def has_stage(self, name: str) -> bool:
+        return self.stages[name].epochs > 0
+
 
 class PaperRecipe(BaseRecipe):
-    STAGES = ("coarse", "refine", "global", "fusion")
+    STAGES = ("pretrain", "coarse", "refine", "global", "fusion")
 
     network: PaperNetwork
     losses: PaperLosses = PaperLosses()
+
+    def has_stage(self, name: str) -> bool:
+        spare = {"global": "fusion", "single": "global"}.get(self.network.branches)
+        return name != spare and super().has_stage(name)
 
 
 class FastRecipe(BaseRecipe):

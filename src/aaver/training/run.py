@@ -25,6 +25,7 @@ class Inputs:
     data: str
     origin: str | None
     minutes: float | None
+    changes: list[str] | None
 
 
 @dataclass(frozen=True)

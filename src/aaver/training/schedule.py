@@ -10,10 +10,10 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 
 from aaver.training.build import Net
+from aaver.training.changes import Changes
 from aaver.training.data import TrainingData
 from aaver.training.loop import Loop
 from aaver.training.recipe import Recipe
-from aaver.training.stages import OBJECTIVES
 
 TIMED_STEPS = 6
 # Left for the export, unless that would take more than a quarter of the budget.
@@ -25,13 +25,14 @@ def plan_steps(
     recipe: Recipe,
     data: TrainingData,
     accelerator: Accelerator,
+    changes: Changes,
     deadline: float | None,
 ) -> dict[str, int]:
     """Return the steps of each stage that has work, in order. `deadline` is a monotonic time."""
     steps, seconds = {}, 0.0
     for name in recipe.STAGES:
-        if recipe.stages[name].epochs and len(OBJECTIVES[name].rows(data, recipe.stages[name])):
-            loop = Loop(name, copy.deepcopy(network), recipe, data, accelerator)
+        if recipe.has_stage(name) and changes.objective(name).takes(data).any():
+            loop = Loop(name, copy.deepcopy(network), recipe, data, accelerator, changes)
             steps[name] = math.ceil(loop.stage.epochs * loop.sampler.steps_per_epoch)
             if deadline is not None:
                 seconds += steps[name] * _seconds_per_step(loop)

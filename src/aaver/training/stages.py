@@ -1,19 +1,25 @@
 """What each stage trains, and on which losses."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from aaver.networks.coarse import coarse_maps
 from aaver.networks.fast import FastNet
-from aaver.networks.layers import layers_up_to
+from aaver.networks.layers import copy_shared, layers_up_to
 from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
+from aaver.training.decoys import make_decoys
 from aaver.training.fast_losses import CosineSoftmax, contrastive_loss, pose_losses
 from aaver.training.recipe import FastRecipe, PaperRecipe, Stage
 from aaver.training.sampler import Rows
+
+Mask = NDArray[np.bool_]
 
 
 class Objective(nn.Module):
@@ -23,7 +29,6 @@ class Objective(nn.Module):
     are the parts of the body that `frozen` lists.
     """
 
-    only_pose = False
     body: list[nn.Module]
     heads: list[nn.Module]
     frozen: Sequence[nn.Module] = ()
@@ -31,12 +36,49 @@ class Objective(nn.Module):
     @classmethod
     def rows(cls, data: TrainingData, stage: Stage) -> Rows:
         """Return the rows of one epoch."""
-        repeats = np.where(data.has_pose, stage.pose_repeats, 0 if cls.only_pose else 1)
+        repeats = np.where(data.has_pose, stage.pose_repeats, 1) * cls.takes(data)
         return np.repeat(np.arange(len(data)), repeats)
 
+    @staticmethod
+    def takes(data: TrainingData) -> Mask:
+        return np.ones(len(data), bool)
 
-class CoarseStage(Objective):
-    only_pose = True
+    def finish(self) -> None:
+        """Called after the stage's last step."""
+
+
+class PoseStage(Objective):
+    @staticmethod
+    def takes(data: TrainingData) -> Mask:
+        return data.has_pose
+
+
+class IdentityStage(Objective):
+    """Classifies the vehicles that it takes by eq. 1."""
+
+    vehicles: Tensor
+
+    def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
+        super().__init__()
+        self.network = network
+        self.config = recipe.losses
+        vehicles = data.vehicles[torch.from_numpy(self.takes(data))].unique()
+        self.register_buffer("vehicles", vehicles, persistent=False)
+        self.softmax = self.l2_softmax(recipe.network.mlp[-1])
+
+    @staticmethod
+    def takes(data: TrainingData) -> Mask:
+        return ~data.is_compcars
+
+    def l2_softmax(self, features: int) -> losses.L2Softmax:
+        config = self.config
+        return losses.L2Softmax(features, len(self.vehicles), config.alpha, config.smoothing)
+
+    def classes(self, batch: Batch) -> Tensor:
+        return torch.searchsorted(self.vehicles, batch.vehicles)
+
+
+class CoarseStage(PoseStage):
     weights: Tensor
 
     def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
@@ -53,9 +95,7 @@ class CoarseStage(Objective):
         return {"cells": losses.coarse_loss(logits, batch.keypoints, self.weights)}
 
 
-class RefineStage(Objective):
-    only_pose = True
-
+class RefineStage(PoseStage):
     def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
         super().__init__()
         self.network = network
@@ -71,38 +111,45 @@ class RefineStage(Objective):
         )
 
 
-class GlobalStage(Objective):
+class GlobalStage(IdentityStage):
     def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
-        super().__init__()
-        self.network = network
-        self.softmax = _l2_softmax(recipe.network.mlp[-1], recipe, data)
+        super().__init__(network, recipe, data)
         path = network.global_path
-        self.body, self.heads = [path.shallow, path.deep, self.softmax], [path.mlp]
+        self.body, self.heads = [path.stages, self.softmax], [path.mlp]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         *_, embedding = self.network.global_path(self.network.normalize(batch.pixels))
-        return {"identity": self.softmax(embedding, batch.vehicles)}
+        return {"identity": self.softmax(embedding, self.classes(batch))}
 
 
-class FusionStage(Objective):
+class PretrainStage(GlobalStage):
+    """CompCars' makes and models, as the start of both ResNets."""
+
+    @staticmethod
+    def takes(data: TrainingData) -> Mask:
+        return data.is_compcars
+
+    def finish(self) -> None:
+        copy_shared(self.network.global_path.stages.state_dict(), self.network.local_path.stages)
+
+
+class FusionStage(IdentityStage):
     """The frozen global feature already separates the training vehicles, so the fused loss leaves
     the local path little to learn. It therefore also has a classifier of its own."""
 
     def __init__(self, network: PaperNet, recipe: PaperRecipe, data: TrainingData) -> None:
-        super().__init__()
-        self.network = network
-        self.local_weight = recipe.losses.local
-        self.softmax = _l2_softmax(recipe.network.mlp[-1], recipe, data)
+        super().__init__(network, recipe, data)
         self.local_norm = nn.BatchNorm1d(network.local_path.features)
-        self.local_softmax = _l2_softmax(network.local_path.features, recipe, data)
-        self.body = [network.local_path, self.softmax, self.local_norm, self.local_softmax]
+        self.local_softmax = self.l2_softmax(network.local_path.features)
+        self.body = [network.local_path.deep, self.softmax, self.local_norm, self.local_softmax]
+        self.body += [network.global_path.shallow] if network.branches == "single" else []
         self.heads = [network.fusion]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        outputs, local = self.network.features(batch.pixels)
+        (outputs, local), classes = self.network.features(batch.pixels), self.classes(batch)
         return {
-            "identity": self.softmax(outputs["embedding"], batch.vehicles),
-            "local": self.local_weight * self.local_softmax(self.local_norm(local), batch.vehicles),
+            "identity": self.softmax(outputs["embedding"], classes),
+            "local": self.config.local * self.local_softmax(self.local_norm(local), classes),
         }
 
 
@@ -113,34 +160,41 @@ class JointStage(Objective):
         super().__init__()
         self.network = network
         self.config = recipe.losses
+        self.decoys = recipe.augment.decoys
         self.softmaxes = nn.ModuleList(
             CosineSoftmax(head.features, data.vehicle_sources, recipe.losses)
             for head in (network.global_head, network.local_head)
         )
         self.body = [network.trunk]
         self.frozen = layers_up_to(network.trunk, recipe.network.frozen_stride)
-        self.heads = [network.pose, network.global_head, network.local_head, self.softmaxes]
+        self.heads = [
+            network.pose,
+            network.global_head,
+            network.local_head,
+            network.texture_head,
+            self.softmaxes,
+        ]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        config, parts = self.config, self.network.parts(batch.pixels)
+        config, count = self.config, len(batch.pixels)
+        decoys = make_decoys(batch.pixels, math.ceil(self.decoys * count))
+        parts = self.network.parts(torch.cat([batch.pixels, decoys]))
         pose = pose_losses(parts.pose, batch.keypoints, batch.orientations, config.target_sigma)
         whole, local = (
             softmax(vectors, batch.vehicles)
             + config.contrastive * contrastive_loss(vectors, batch.vehicles, config.temperature)
             for softmax, vectors in zip(
-                self.softmaxes, (parts.global_vector, parts.local_vector), strict=True
+                self.softmaxes,
+                (parts.global_vector[:count], parts.local_vector[:count]),
+                strict=True,
             )
         )
         weighted = {name: getattr(config, name) * value for name, value in pose.items()}
         return {"global": whole, "local": config.local * local, **weighted}
 
 
-def _l2_softmax(features: int, recipe: PaperRecipe, data: TrainingData) -> losses.L2Softmax:
-    config = recipe.losses
-    return losses.L2Softmax(features, data.vehicle_count, config.alpha, config.smoothing)
-
-
 OBJECTIVES: dict[str, type[Objective]] = {
+    "pretrain": PretrainStage,
     "coarse": CoarseStage,
     "refine": RefineStage,
     "global": GlobalStage,

@@ -1,9 +1,10 @@
 """`aaver.train`: from data sets and a recipe to a model file."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,9 +18,10 @@ from aaver.files import PathLike
 from aaver.inference.card import Card
 from aaver.networks.fast import FastNet
 from aaver.training.build import Net, build_network
+from aaver.training.changes import Changes
 from aaver.training.data import TrainingData
 from aaver.training.export import CHECKED_BATCHES, export_model
-from aaver.training.fitting import fit_projection, label_pose
+from aaver.training.fitting import fit_projection, label_pose, measure_spread
 from aaver.training.loop import Loop
 from aaver.training.machine import reuse_freed_memory
 from aaver.training.recipe import Recipe, load_recipe
@@ -53,23 +55,26 @@ def train(
     settings: Mapping[str, object] | None = None,
     minutes: float | None = None,
     start_from: PathLike | None = None,
+    changes: Changes | None = None,
 ) -> Trained:
     """Train on one or more data sets, or go on with the run in `out`, and leave `out/model.onnx`.
 
     `settings` change the recipe by dotted key, such as `{"stages.global.epochs": 5}`. `minutes`
     scales the schedules to that much time. `start_from` names a finished run, whose weights and,
-    unless `recipe` is given, whose recipe are taken.
+    unless `recipe` is given, whose recipe are taken. `changes` put in parts of your own.
     """
     if minutes is not None and not 0 < minutes < float("inf"):
         raise UsageError(f"minutes must be a positive number, not {minutes}")
     deadline = None if minutes is None else time.monotonic() + 60 * minutes
-    run = Run(Path(out))
+    run, changes = Run(Path(out)), changes or Changes()
     origin = None if start_from is None else Origin.open(start_from)
     if origin and recipe is None:
         gentle = FINE_TUNING if origin.recipe().network.kind == "fast" else {}
         config = origin.recipe({**gentle, **(settings or {})})
     else:
         config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
+    if unknown := changes.objectives.keys() - config.STAGES:
+        raise UsageError(f"no stage is named {min(unknown)!r}; there are {', '.join(config.STAGES)}")
     datasets = read_datasets(data)
     if origin is None:
         _require_keypoints(datasets, config)
@@ -85,6 +90,7 @@ def train(
         images.fingerprint(),
         origin.digest if origin else None,
         minutes,
+        changes.names or None,
     )
     with _locked(run, accelerator):
         steps = run.saved_steps(config, inputs)
@@ -96,18 +102,23 @@ def train(
             network = origin.network(config)
         else:
             network = build_network(config.network, download=not checkpoint)
+        if changes.network:
+            changes.network(network)
         if isinstance(network, FastNet) and not images.has_pose.any():
             label_pose(network.to(accelerator.device), images)
         accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
         if steps is None:
-            steps = plan_steps(network, config, images, accelerator, deadline)
+            steps = plan_steps(network, config, images, accelerator, changes, deadline)
             if accelerator.is_main_process:
                 run.begin(config, inputs, steps)
-        _train_stages(network, config, images, accelerator, run, steps, checkpoint)
+        loop = partial(
+            Loop, network=network, recipe=config, data=images, accelerator=accelerator, changes=changes
+        )
+        _train_stages(loop, run, steps, checkpoint, accelerator.is_main_process)
         if accelerator.is_main_process:
             if isinstance(network, FastNet) and config.network.kind == "fast":
-                fit_projection(network, images, config.network.shrinkage)
-            _finish(network, _card(config, images, origin), images, run)
+                fit_projection(network, images, config.network)
+            _finish(network, _card(config, images, origin, steps, changes), images, run)
         accelerator.wait_for_everyone()
     return Trained(run.model_file, steps, images.failed)
 
@@ -137,20 +148,17 @@ def _locked(run: Run, accelerator: Accelerator) -> Iterator[None]:
 
 
 def _train_stages(
-    network: Net,
-    recipe: Recipe,
-    data: TrainingData,
-    accelerator: Accelerator,
+    make_loop: Callable[[str], Loop],
     run: Run,
     steps: dict[str, int],
     checkpoint: Checkpoint | None,
+    writes: bool,
 ) -> None:
-    writes = accelerator.is_main_process
     if writes:
         run.rewind_log(checkpoint)
     names = list(steps)
     for name in names[names.index(checkpoint.stage) if checkpoint else 0 :]:
-        loop, start = Loop(name, network, recipe, data, accelerator), 0
+        loop, start = make_loop(name), 0
         if checkpoint and checkpoint.stage == name:
             loop.restore(checkpoint.tensors)
             start = checkpoint.step
@@ -171,7 +179,7 @@ def _train_stages(
                     saved = time.monotonic()
 
 
-def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
+def _card(recipe: Recipe, data: TrainingData, origin: Origin | None, steps: dict[str, int], changes: Changes) -> Card:
     """Describe the model. What its origin was trained on, and under which terms, passes on."""
     size = recipe.network.size
     before = origin.card if origin else Card(recipe.name, size, size)
@@ -186,13 +194,16 @@ def _card(recipe: Recipe, data: TrainingData, origin: Origin | None) -> Card:
         size,
         size,
         recipe.model_dump(),
-        before.trained_on + summary,
+        before.trained_on + [entry for entry in summary if entry not in before.trained_on],
         list(filter(None, dict.fromkeys([*before.licences, *licences, recipe.licence]))),
         before.training_files | data.digests,
+        compcars="pretrain" in steps or bool(origin and origin.shares_paths(recipe) and before.compcars),
+        changes=changes.names,
     )
 
 
 def _finish(network: Net, card: Card, data: TrainingData, run: Run) -> None:
+    card = replace(card, spread=measure_spread(network, data))
     write_tensors(run.weights_file, network.state_dict(), card.to_metadata())
     stderr.print("Exporting, and checking the file against PyTorch")
     rows = torch.linspace(0, len(data) - 1, sum(CHECKED_BATCHES)).long().tolist()

@@ -13,6 +13,7 @@ from aaver.errors import AaverError
 from aaver.files import PathLike, digest, replacing
 from aaver.inference.card import Card
 from aaver.inference.model_file import locate
+from aaver.networks.layers import copy_shared
 from aaver.training.build import Net, build_network
 from aaver.training.recipe import Recipe, make_recipe
 
@@ -52,29 +53,45 @@ class Origin:
     def recipe(self, settings: Mapping[str, object] | None = None) -> Recipe:
         return make_recipe(self.card.recipe or {}, settings, self.path)
 
+    def shares_paths(self, recipe: Recipe) -> bool:
+        """Whether these weights can start the identity paths of the recipe's network."""
+        return not self._differs(recipe, "backbone", "mlp")
+
     def network(self, recipe: Recipe) -> Net:
         """Return the recipe's network with these weights.
 
-        The paper's network may change its identity paths: they then start from their pretrained
-        weights, and only the pose networks come from here.
+        Another variant of the paper's network takes the pose networks and, if its backbone and MLPs
+        are the same, what the two have in common of their paths.
         """
-        ours, theirs = recipe.network, self.recipe().network
-        only_pose = (
-            ours.kind == "paper"
-            and theirs.kind == "paper"
-            and (ours.backbone, ours.mlp) != (theirs.backbone, theirs.mlp)
-        )
-        network = build_network(ours, download=only_pose)
-        tensors = self.tensors
-        if only_pose:
-            pose = ("coarse.", "refine.")
-            tensors = {k: v for k, v in network.state_dict().items() if not k.startswith(pose)}
-            tensors |= {k: v for k, v in self.tensors.items() if k.startswith(pose)}
+        if self.card.changes:
+            raise AaverError(
+                f"{self.path}: its network has parts that no recipe describes "
+                f"({', '.join(self.card.changes)}), so no run can start from it"
+            )
+        is_variant = self._differs(recipe, "backbone", "mlp", "branches", "shared_layer", "selection")
+        network = build_network(recipe.network, download=not self.shares_paths(recipe))
         try:
-            network.load_state_dict(tensors)
+            if is_variant:
+                for part in ("coarse", "refine"):
+                    network.get_submodule(part).load_state_dict(self._part(part))
+                for part in ("global_path", "local_path") if self.shares_paths(recipe) else ():
+                    copy_shared(self._part(part), network.get_submodule(part))
+            else:
+                network.load_state_dict(self.tensors)
         except RuntimeError as error:
             raise AaverError(
                 f"{self.path}: these weights, of the recipe {self.card.name!r}, do not fit the "
                 f"network of the recipe {recipe.name!r}; leave out --recipe to use their own"
             ) from error
         return network
+
+    def _part(self, name: str) -> dict[str, Tensor]:
+        pairs = ((key.partition("."), tensor) for key, tensor in self.tensors.items())
+        return {rest: tensor for (first, _, rest), tensor in pairs if first == name}
+
+    def _differs(self, recipe: Recipe, *keys: str) -> bool:
+        """Tell two of the paper's networks apart by these keys."""
+        ours, theirs = recipe.network, self.recipe().network
+        return ours.kind == theirs.kind == "paper" and any(
+            getattr(ours, key) != getattr(theirs, key) for key in keys
+        )

@@ -1,0 +1,112 @@
+"""Spreading work over a Ray cluster. Workers only compute, so one that dies is simply replaced."""
+
+import logging
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from aaver import parallel
+from aaver.errors import AaverError
+from aaver.parallel import Item, Result
+
+# Ray reads these when it is imported. Without a token, a local cluster would run anybody's code.
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+
+import ray
+
+RETRIES = 5
+STREAM_CORES = 4
+GPU_SHARE = 0.25
+
+
+class Cluster:
+    """`parallel.Workers` on Ray. Every machine must see the files under the same paths."""
+
+    batches_a_job = 8
+
+    def __init__(self, uses_gpu: bool) -> None:
+        self._gpus = GPU_SHARE * uses_gpu
+        machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self._cores = [int(each.get("CPU", 0)) for each in machines]
+        if uses_gpu and not any(each.get("GPU") for each in machines):
+            raise AaverError("cannot use CUDA: the Ray cluster has no GPU")
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        start = self._starter(_call, work, cores=1)
+        pending: deque[Any] = deque()
+        for item in items:
+            pending.append(start(item))
+            if len(pending) > 4 * max(sum(self._cores), 2):
+                yield _result(pending.popleft())
+        yield from map(_result, pending)
+
+    def stream(
+        self, work: Callable[[Item], Iterator[Result]], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Ray runs a lost job again from its start, and passes on only the results that are new."""
+        jobs = list(items)
+        cores = max(1, min(STREAM_CORES, *self._cores[-1:], sum(self._cores) // max(len(jobs), 1)))
+        waiting = map(self._starter(_generate, work, cores), jobs)
+        running = list(islice(waiting, 2 * max(sum(self._cores), 2)))
+        while running:
+            (ready,), _ = ray.wait(running)
+            if (reference := next(ready, None)) is None:
+                running.remove(ready)
+                running += islice(waiting, 1)
+            else:
+                yield _result(reference)
+
+    def _starter(self, task: Any, work: object, cores: int) -> Callable[[Any], Any]:
+        # Inside a tuple, Ray passes the reference on as it is, and a worker fetches the model once.
+        shared = (ray.put(pickle.dumps(work)), str(Path.cwd()), cores)
+        options = {"num_cpus": cores, "num_gpus": self._gpus, "max_retries": RETRIES, "max_calls": 0}
+        remote = ray.remote(**options)(task)
+        return lambda item: remote.remote(shared, item)
+
+
+@contextmanager
+def connected(address: str, uses_gpu: bool) -> Iterator[Cluster]:
+    """Join the cluster at an address, or start one for `local`. A program's own is used as it is."""
+    if ray.is_initialized():
+        yield Cluster(uses_gpu)
+        return
+    try:
+        own = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise AaverError(f"cannot join the Ray cluster at {address}: {error}") from None
+    try:
+        yield Cluster(uses_gpu)
+    finally:
+        ray.shutdown()
+
+
+@lru_cache(maxsize=1)
+def _prepared(reference: Any, folder: str, cores: int) -> Any:
+    with suppress(OSError):  # then only relative paths fail, each by name
+        os.chdir(folder)
+    parallel.WORKERS = cores
+    return pickle.loads(ray.get(reference))
+
+
+def _call(shared: tuple[Any, str, int], item: object) -> Any:
+    return _prepared(*shared)(item)
+
+
+def _generate(shared: tuple[Any, str, int], item: object) -> Iterator[Any]:
+    yield from _prepared(*shared)(item)
+
+
+def _result(reference: Any) -> Any:
+    try:
+        return ray.get(reference)
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), AaverError | OSError):
+            raise cause from None
+        raise AaverError(f"the Ray cluster failed: {' '.join(str(error).split())[-300:]}") from None
