@@ -5,6 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from aaver.datasets import Record, read_dataset
 from aaver.errors import AaverError, UsageError
 from aaver.evaluation import scoring
@@ -16,6 +18,7 @@ from aaver.files import PathLike, digest, replacing
 from aaver.inference.card import Card
 from aaver.inference.embedder import Embedder, as_embedder
 from aaver.inference.vector_file import read_vectors
+from aaver.retrieval.centring import site_centres
 from aaver.retrieval.distances import Vectors, cosine_distances, top_of, unit_vectors
 from aaver.retrieval.reranking import Reranking
 
@@ -28,18 +31,22 @@ def evaluate(
     *,
     protocol: str | None = None,
     rerank: bool | Reranking = False,
+    centre: bool = False,
     ap: APKind = "plain",
     seed: int = 0,
     vectors: PathLike | None = None,
     leave_out_seen: bool = False,
     report: PathLike | None = None,
     submission: PathLike | None = None,
+    per_query: bool = False,
 ) -> dict[str, Any]:
     """Return the scores, in percent, under the keys that `aaver evaluate --json` prints.
 
+    `centre` subtracts each camera's mean vector first, as a gallery does.
     `vectors` names an .npz file to score in place of a model. Files that the model was trained on
     are refused, unless `leave_out_seen` drops their vehicles. `report` names an HTML file to write,
-    and `submission` the file for a benchmark whose test labels are secret.
+    and `submission` the file for a benchmark whose test labels are secret. `per_query` adds each
+    query's AP, for paired tests.
     """
     if ap not in get_args(APKind) or seed < 0:
         raise UsageError("ap must be plain or trapezoid, and the seed must not be negative")
@@ -56,6 +63,7 @@ def evaluate(
     scores: dict[str, Any] = {
         "data": str(dataset.source),
         "protocol": chosen.name,
+        "centre": centre,
         "ap": ap,
         "seed": seed,
         "rerank": reranking and {k.rstrip("_"): v for k, v in asdict(reranking).items()},
@@ -71,11 +79,12 @@ def evaluate(
             records, files = [records[row] for row in kept], [files[row] for row in kept]
         described = embedder.describe([record.image for record in records], progress=True)
         scores["model"], raw = embedder.card.name, described.embedding
+        if described.coarse_keypoints is not None:  # the paper's network
+            scores["compcars"] = embedder.card.compcars
     else:
         files = _identify(records, required=False)
         scores["model"], raw = str(vectors), read_vectors(Path(vectors), [r.path for r in records])
-    names = [record.path for record in records]
-    unit = unit_vectors(raw, names)
+    unit = _prepared(raw, records, centre)
     del raw
     if submission is not None:
         return scores | _submit(Path(submission), chosen, records, unit, distances)
@@ -83,11 +92,11 @@ def evaluate(
     labels = scoring.label(records, files, chosen)
     nearest = 0 if report is None else scoring.NEAREST_KEPT
     trials = scoring.run_trials(chosen, records, labels, unit, distances, seed, nearest)
-    scores = scoring.summarise(trials, labels.vehicles, ap, seed) | scores
+    scores = scoring.summarise(trials, labels.vehicles, ap, seed, per_query) | scores
     pose = None
     if described is not None:
         if described.global_embedding is not None:
-            unit = unit_vectors(described.global_embedding, names)
+            unit = _prepared(described.global_embedding, records, centre)
             alone = scoring.run_trials(chosen, records, labels, unit, distances, seed)
             summary = scoring.summarise(alone, labels.vehicles, ap, seed)
             scores["global"] = {key: summary[key] for key in ("mAP", "rank1")}
@@ -98,6 +107,14 @@ def evaluate(
     if report is not None:
         write_report(Path(report), scores, records, trials[0].outcomes, described, pose)
     return scores
+
+
+def _prepared(vectors: Vectors, records: Sequence[Record], centre: bool) -> Vectors:
+    unit = unit_vectors(vectors, [record.path for record in records])
+    if not centre:
+        return unit
+    _, centres = site_centres(unit, [record.camera for record in records])
+    return unit_vectors(np.subtract(unit, centres, out=centres))
 
 
 def _check_outputs(

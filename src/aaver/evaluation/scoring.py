@@ -74,7 +74,7 @@ def run_trials(
     return trials
 
 
-def summarise(trials: list[Trial], vehicles: Indices, kind: APKind, seed: int) -> dict[str, Any]:
+def summarise(trials: list[Trial], vehicles: Indices, kind: APKind, seed: int, keep_queries: bool = False) -> dict[str, Any]:
     """Return the scores in percent. Trials score equally many queries, so they are pooled."""
     outcomes = [outcome for trial in trials for outcome in trial.outcomes]
     wrong = [outcome.wrong_before for outcome in outcomes]
@@ -89,6 +89,8 @@ def summarise(trials: list[Trial], vehicles: Indices, kind: APKind, seed: int) -
     scores["interval"] = {
         k: metrics.bootstrap(per_query[k], owners, seed) for k in ("mAP", "rank1")
     }
+    if keep_queries:
+        scores["per_query"] = {"ap": per_query["mAP"].tolist(), "vehicle": owners.tolist()}
     if len(trials) > 1:
         cuts = np.cumsum([len(trial.outcomes) for trial in trials])[:-1]
         scores["spread"] = {

@@ -1,1 +1,1 @@
-"""Finding a vehicle among many images."""
+"""Sightings: storing them, searching them and linking them into journeys."""

@@ -1,95 +1,159 @@
-"""`aaver.search`: each query's nearest images in a folder, a label file or a data set."""
+"""A query's best matches, each with its probability of being the same vehicle."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Self
+from zoneinfo import ZoneInfo
 
-from aaver.datasets import Record, read_images
-from aaver.errors import AaverError, ImageError, UsageError
-from aaver.files import PathLike
-from aaver.images import ImageSource, image_name
-from aaver.inference.drawing import Tile, check_picture, save_picture
-from aaver.inference.embedder import Descriptions, Embedder, as_embedder, as_many
-from aaver.retrieval.distances import cosine_distances, top_of, unit_vectors
+import numpy as np
+from sqlalchemy import Connection
 
+from aaver.errors import UsageError
+from aaver.gallery.nearest import View
+from aaver.gallery.pictures import Seen
+from aaver.gallery.schema import sightings
+from aaver.gallery.sightings import (
+    Filter,
+    Sighting,
+    count_where,
+    read_sightings,
+)
+from aaver.inference.card import Card
+from aaver.inference.embedder import Description, merge
+from aaver.retrieval.calibration import Calibration, Verdict, evidence, judge
+from aaver.retrieval.distances import Indices, Vectors, top_of, unit_vectors
 
-@dataclass(frozen=True)
-class Match:
-    path: Path
-    similarity: float  # the cosine, also when the order is re-ranked
-    vehicle: str | None
-    camera: str | None
-    orientation: str | None
-
-
-@dataclass(frozen=True)
-class Answer:
-    query: str
-    orientation: str | None
-    matches: list[Match]
+SHORTLIST = 256
+MAX_TOP = 10_000
 
 
 @dataclass(frozen=True)
-class Search:
-    answers: list[Answer]
-    failed: list[ImageError]  # queries and gallery images that were left out
+class Query:
+    name: str
+    described: Description
+    problem: str | None = None
+    camera: str | None = None
+    sighting: int | None = None  # its own number, if it is a stored one
+
+    @classmethod
+    def of(cls, views: Sequence[Seen], camera: str | None = None) -> Self:
+        """Join pictures of one vehicle."""
+        if not views:
+            raise UsageError("no image was given to search for")
+        problem = next((view.problem for view in views if view.problem), None)
+        name = " + ".join(view.name for view in views)
+        return cls(name, merge([view.described for view in views]), problem, camera)
+
+    @classmethod
+    def stored(cls, sighting: Sighting, described: Description) -> Self:
+        return cls(
+            f"sighting {sighting.id}", described, sighting.problem, sighting.camera, sighting.id
+        )
 
 
-def search(
-    gallery: PathLike,
-    queries: ImageSource | Iterable[ImageSource],
-    model: Embedder | PathLike | None = None,
-    *,
-    top: int = 10,
-    rerank: bool = False,
-    picture: PathLike | None = None,
-) -> Search:
-    """Rank a source's images for each query. A query that names a folder stands for its images."""
-    if top < 1:
-        raise UsageError(f"top must be at least 1, not {top}")
-    records = read_images(gallery)
-    images = [image for query in as_many(queries) for image in _expand(query)]
-    if picture is not None:
-        check_picture(Path(picture), len(images) * (1 + min(top, len(records))))
-    embedder = as_embedder(model)
-    asked = _describe(embedder, images, "query")
-    stored = _describe(embedder, [record.image for record in records], "gallery image")
+@dataclass(frozen=True)
+class Asking:
+    """How to search."""
 
-    distances = cosine_distances
-    if rerank:
-        from aaver.retrieval.reranking import Reranking  # SciPy is slow to import
+    top: int = 10
+    filter: Filter = Filter()  # noqa: RUF009
+    rerank: bool = False
+    centre: bool = True
 
-        distances = Reranking().distances
-    ranking = top_of(distances(unit_vectors(asked.embedding), unit_vectors(stored.embedding)), top)
-
-    answers, tiles = [], []
-    for row, found in enumerate(ranking.indices):
-        image = images[asked.rows[row]]
-        answers.append(Answer(image_name(image), asked.facing(row), []))
-        tiles.append([Tile(image, "query", asked, row)])
-        similarities = (stored.embedding[found] @ asked.embedding[row]).clip(-1, 1).tolist()
-        for rank, (index, similarity) in enumerate(zip(found, similarities, strict=True), start=1):
-            record = records[stored.rows[index]]
-            answers[-1].matches.append(_match(record, similarity, stored.facing(index)))
-            tiles[-1].append(Tile(record.image, f"{rank}:  {similarity:.3f}", stored, index))
-    if picture is not None:
-        save_picture(Path(picture), tiles)
-    return Search(answers, asked.failed + stored.failed)
+    def __post_init__(self) -> None:
+        if not 1 <= self.top <= MAX_TOP:
+            raise UsageError(f"top must be from 1 to {MAX_TOP}, not {self.top}")
 
 
-def _expand(query: ImageSource) -> list[ImageSource]:
-    if isinstance(query, str | os.PathLike):
-        return [record.image for record in read_images(query)]
-    return [query]
+@dataclass(frozen=True)
+class Match(Sighting):
+    similarity: float  # a cosine, also when the order is re-ranked
+    probability: float | None  # None where there is too little to go on
+    verdict: Verdict
 
 
-def _describe(embedder: Embedder, images: Sequence[ImageSource], kind: str) -> Descriptions:
-    described = embedder.describe(images, skip_bad=True, progress=True)
-    if not len(described.rows):
-        raise described.failed[0] if described.failed else AaverError(f"no {kind} was given")
-    return described
+class Matches(list[Match]):
+    """The matches, best first, and what is known of the query."""
+
+    def __init__(
+        self, query: Query, matches: Iterable[Match] = (), without_time: int | None = None
+    ) -> None:
+        super().__init__(matches)
+        self.query = query
+        self.without_time = without_time  # sightings that a time filter could not consider
+
+    @property
+    def seen_before(self) -> bool | None:
+        verdicts = {match.verdict for match in self}
+        return "same" in verdicts or (None if "unsure" in verdicts else False)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "query": self.query.name,
+            "orientation": self.query.described.orientation,
+            "problem": self.query.problem,
+            "seen_before": self.seen_before,
+            "without_time": self.without_time,
+            "matches": [vars(match) for match in self],
+        }
 
 
-def _match(record: Record, similarity: float, orientation: str | None) -> Match:
-    return Match(record.path, round(similarity, 6), record.vehicle, record.camera, orientation)
+def find_matches(
+    connection: Connection,
+    view: View | None,
+    card: Card,
+    query: Query,
+    asking: Asking,
+    zone: ZoneInfo,
+) -> Matches:
+    by_camera, by_time = asking.filter.by_camera(connection), asking.filter.by_time(zone)
+    without_time = (
+        count_where(connection, sightings.c.time.is_(None), *by_camera) if by_time else None
+    )
+    if view is None:
+        return Matches(query, [], without_time)
+    site = view.site
+    raw = query.described.vector
+    at_site = site.at(connection, query.camera, raw)
+    vector = at_site if asking.centre else raw
+
+    count = max(SHORTLIST, 2 * asking.top)
+    rows = view.shortlist(connection, vector, by_camera + by_time, count, asking.centre)
+    if query.sighting:
+        rows = rows.take(rows.ids != query.sighting)
+    if not len(rows.ids):
+        return Matches(query, [], without_time)
+    order = (
+        _reranked(vector, rows.vectors, asking.top)
+        if asking.rerank
+        else np.arange(len(rows.ids))[: asking.top]
+    )
+    # Verdicts are calibrated on centred vectors, however the matches are ranked.
+    candidates = rows.vectors if asking.centre else site.centre(rows).vectors
+    calibration = Calibration.of(card.calibration, card.spread, site.scatter)
+    clues = evidence(candidates @ at_site, candidates, order, site.count)
+    chances = calibration.probabilities(clues)
+    found = read_sightings(connection, zone, rows.ids[order].tolist())
+    similarities = (rows.vectors[order] @ vector).clip(-1, 1).tolist()
+    matches = [
+        _match(sighting, similarity, chance, query.problem)
+        for (sighting, _), similarity, chance in zip(found, similarities, chances, strict=True)
+    ]
+    return Matches(query, matches, without_time)
+
+
+def _match(
+    sighting: Sighting, similarity: float, chance: float | None, problem: str | None
+) -> Match:
+    probability, verdict = judge(None if problem or sighting.problem else chance)
+    return Match(
+        **vars(sighting), similarity=round(similarity, 6), probability=probability, verdict=verdict
+    )
+
+
+def _reranked(query: Vectors, shortlist: Vectors, top: int) -> Indices:
+    from aaver.retrieval.reranking import Reranking  # SciPy is slow to import
+
+    distances = Reranking().distances(unit_vectors(query[None]), unit_vectors(shortlist))
+    order: Indices = top_of(distances, top).indices[0]
+    return order

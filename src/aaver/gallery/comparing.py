@@ -1,0 +1,70 @@
+"""`aaver.compare`: are two pictures of one vehicle?"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aaver.files import PathLike
+from aaver.gallery.pictures import Choice, Looker, Seen, as_detector
+from aaver.images import ImageSource
+from aaver.inference.card import Card
+from aaver.inference.drawing import Tile, check_picture, save_picture
+from aaver.inference.embedder import Embedder, as_embedder
+from aaver.retrieval.calibration import Calibration, Scatter, Verdict, evidence, judge
+from aaver.retrieval.distances import Vectors
+
+if TYPE_CHECKING:
+    from aaver.video.detector import Detector
+
+
+@dataclass(frozen=True)
+class Comparison:
+    similarity: float
+    probability: float | None  # from even odds; None where there is too little to go on
+    verdict: Verdict
+    problems: list[str]  # each picture that is too small or not one vehicle, by name
+
+
+def compare(
+    first: ImageSource,
+    second: ImageSource,
+    model: Embedder | PathLike | None = None,
+    *,
+    detect: "bool | PathLike | Detector" = False,
+    boxes: tuple[Choice, Choice] = (None, None),
+    picture: PathLike | None = None,
+) -> Comparison:
+    """`detect` finds the vehicle in a whole frame, and `boxes` pick one in each picture."""
+    if picture is not None:
+        check_picture(Path(picture), 2)
+    embedder, detector = as_embedder(model), as_detector(detect)
+    seen = [
+        Looker(embedder, detector, box).subject(source)
+        for source, box in zip((first, second), boxes, strict=True)
+    ]
+    problems = [f"{each.name}: {each.problem}" for each in seen if each.problem]
+    result = weigh(seen[0].described.vector, seen[1].described.vector, embedder.card, problems)
+    if picture is not None:
+        titles = ("", describe_match(result.similarity, result.probability, result.verdict))
+        save_picture(Path(picture), [list(map(to_tile, seen, titles))])
+    return result
+
+
+def weigh(
+    first: Vectors, second: Vectors, card: Card, problems: list[str], site: Scatter | None = None
+) -> Comparison:
+    """A pair is a search in a gallery of one."""
+    cosine = (second[None] @ first).clip(-1, 1)
+    calibration = Calibration.of(card.calibration, card.spread, site or Scatter(0, 0))
+    (chance,) = calibration.probabilities(evidence(cosine, second[None], np.arange(1), 1))
+    return Comparison(round(cosine.item(), 6), *judge(None if problems else chance), problems)
+
+
+def to_tile(seen: Seen, title: str) -> Tile:
+    return Tile(seen.image, title, seen.name, seen.described)
+
+
+def describe_match(similarity: float, probability: float | None, verdict: Verdict) -> str:
+    return f"{similarity:.2f}, {verdict}" + ("" if probability is None else f" ({probability:.0%})")

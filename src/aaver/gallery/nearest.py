@@ -1,0 +1,132 @@
+"""The nearest-neighbour step: exact among the newest sightings, by an index among the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from aaver.errors import needs_extra
+from aaver.gallery.database import Database
+from aaver.gallery.schema import cameras, sightings
+from aaver.gallery.sightings import VECTORS, Condition, Rows, stream_rows, to_rows, unindexed
+from aaver.gallery.site import Site
+from aaver.retrieval.distances import Vectors, smallest
+
+# So many sightings are searched exactly, in memory. A gallery of no more has no index.
+MOST_UNINDEXED = 10_000
+# If a filter keeps no more than this, reading them all is faster than asking the index.
+NARROW = 3000
+
+
+class Index(Protocol):
+    @property
+    def last(self) -> int: ...
+    @property
+    def count(self) -> int: ...
+    def nearest(
+        self, connection: Connection, query: Vectors, where: list[Condition], count: int
+    ) -> Rows | None: ...
+
+
+def open_index(database: Database, connection: Connection) -> Index | None:
+    """Return the gallery's index, built or brought up to date if need be, or None if it needs none."""
+    count = _count(connection)
+    if count <= MOST_UNINDEXED or database.is_temporary:
+        return None
+    if database.is_postgres:
+        with needs_extra("postgres"):
+            from aaver.gallery.postgres_index import PostgresIndex
+        return PostgresIndex.open(database, connection, count, MOST_UNINDEXED)
+    from aaver.gallery.file_index import FileIndex  # faiss is slow to import
+
+    return FileIndex.open(database, connection, count, MOST_UNINDEXED)
+
+
+@dataclass(frozen=True)
+class View:
+    """What searches need of one revision of a gallery. Threads share it."""
+
+    state: sql.Row[*tuple[Any, ...]]
+    site: Site
+    index: Index | None
+    recent: Rows  # the sightings that the index lacks
+
+    @classmethod
+    def read(
+        cls,
+        database: Database,
+        connection: Connection,
+        state: sql.Row[*tuple[Any, ...]],
+        before: Self | None,
+    ) -> Self | None:
+        """Return None for an empty gallery. What still holds of `before` is not read again."""
+        if not _count(connection):
+            return None
+        site = Site.read(connection)
+        if (
+            before is not None
+            and before.state.generation == state.generation
+            and before.state.last_id <= state.last_id
+            and site.count - (before.index.count if before.index else 0) <= MOST_UNINDEXED
+        ):
+            index, kept, after = before.index, before.recent, before.state.last_id
+        else:
+            index, kept = open_index(database, connection), to_rows([], site.centres.shape[1])
+            after = index.last if index else 0
+        return cls(
+            state, site, index, _joined([kept, *stream_rows(connection, sightings.c.id > after)])
+        )
+
+    def shortlist(
+        self,
+        connection: Connection,
+        query: Vectors,
+        where: list[Condition],
+        count: int,
+        centre: bool,
+    ) -> Rows:
+        """Return up to `count` sightings, nearest first. With `centre`, their vectors are centred."""
+
+        def best(rows: Rows) -> Rows:
+            return _best(self.site.centre(rows) if centre else rows, query, count)
+
+        recent = self._centred_recent if centre else self.recent
+        if where and self.index and _is_narrow(connection, where):
+            return best(to_rows(connection.execute(VECTORS.where(*where)).all(), len(query)))
+        if where and len(recent.ids):
+            since = sightings.c.id >= int(recent.ids[0])
+            passing = sql.select(sightings.c.id).where(since, *unindexed(where))
+            kept = np.isin(recent.ids, connection.scalars(passing).all())
+            recent = recent.take(kept)
+        parts = [_best(recent, query, count)]
+        if self.index:
+            near = self.index.nearest(connection, query, where, count)
+            older = stream_rows(connection, sightings.c.id <= self.index.last, *unindexed(where))
+            parts += map(best, older if near is None else [near])
+        return _best(_joined(parts), query, count)
+
+    @cached_property
+    def _centred_recent(self) -> Rows:
+        return self.site.centre(self.recent)
+
+
+def _count(connection: Connection) -> int:
+    return int(connection.scalar(sql.select(sql.func.sum(cameras.c.sightings))) or 0)
+
+
+def _is_narrow(connection: Connection, where: list[Condition]) -> bool:
+    beyond = sql.select(sightings.c.id).where(*where).offset(NARROW).limit(1)
+    return connection.scalar(beyond) is None
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _best(rows: Rows, query: Vectors, count: int) -> Rows:
+    if not len(rows.ids):
+        return rows
+    return rows.take(smallest(-(rows.vectors @ query).astype(float), count))

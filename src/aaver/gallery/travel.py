@@ -1,0 +1,147 @@
+"""What time and place allow: which sightings can be one vehicle."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import sqlalchemy as sql
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from aaver import times
+from aaver.datasets.table import read_table
+from aaver.errors import AaverError
+from aaver.evaluation.metrics import codes
+from aaver.gallery.schema import sightings
+from aaver.gallery.sightings import camera_ids
+from aaver.retrieval.distances import Indices
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.float64]
+# From one camera to another, by name: the least and the greatest time, either of which may be None.
+TravelTimes = Mapping[tuple[str, str], tuple[times.Length | None, times.Length | None]]
+# The same by camera number, in milliseconds, as a gallery stores it.
+Limits = list[tuple[int, int, int | None, int | None]]
+
+
+def _names(*words: str) -> tuple[str, ...]:
+    return tuple(word + unit for word in words for unit in ("", "s", "sec", "seconds", "time"))
+
+
+COLUMNS = {
+    "from": ("origin", "fromcamera", "start"),
+    "to": ("destination", "tocamera", "end"),
+    "least": _names("least", "min", "minimum"),
+    "greatest": _names("greatest", "max", "maximum", "most"),
+}
+
+
+def read_travel_times(path: Path) -> TravelTimes:
+    """Read rows of from, to, least and greatest. A bare number counts seconds."""
+    found: dict[tuple[str, str], tuple[float | None, float | None]] = {}
+    for line, row in read_table(path, COLUMNS):
+        try:
+            if not ({"from", "to"} <= row.keys() and row.keys() & {"least", "greatest"}):
+                raise AaverError("it needs from, to, and least or greatest, in seconds or as 2m30s")
+            limits = _seconds(row.get("least")), _seconds(row.get("greatest"))
+            if found.setdefault((row["from"], row["to"]), limits) != limits:
+                raise AaverError(f"{row['from']} to {row['to']} has other times further up")
+        except AaverError as error:
+            raise AaverError(f"{path}, line {line}: {error}") from None
+    return found
+
+
+def _seconds(text: str | None) -> float | None:
+    if text is None:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        raise AaverError(f"{text!r} may have a decimal mark or a thousands mark; leave it out")
+    text = text.replace(",", ".")
+    return times.to_milliseconds(text + "s" * bool(re.fullmatch(r"[\d.]+", text))) / 1000
+
+
+def to_limits(connection: Connection, travel_times: TravelTimes) -> Limits:
+    """A row also holds for the way back, unless that has a row of its own."""
+    ways = {}
+    names = [name for pair in travel_times for name in pair]
+    numbers = dict(zip(names, camera_ids(connection, names), strict=True))
+    for (origin, destination), lengths in travel_times.items():
+        least, greatest = (t if t is None else times.to_milliseconds(t) for t in lengths)
+        if (least or 0) < 0 or (greatest is not None and greatest < (least or 0)):
+            raise AaverError(
+                f"from {origin} to {destination}: the times must be 0 ≤ least ≤ greatest"
+            )
+        ways[numbers[origin], numbers[destination]] = least, greatest
+    both = {(b, a): limits for (a, b), limits in ways.items()} | ways
+    return [(*pair, *limits) for pair, limits in both.items()]
+
+
+@dataclass(frozen=True)
+class Passings:
+    """Where and when each sighting was, in order of number. An unknown time is NaN."""
+
+    ids: Indices
+    cameras: Indices
+    times: Numbers
+    lengths: Numbers
+    scenes: Indices  # negative for a plain crop
+    positions: Numbers
+    tracks: Indices  # a label file's; negative for none
+    limits: dict[tuple[int, int], tuple[float, float]]
+
+    @classmethod
+    def read(cls, connection: Connection, limits: Limits) -> Self:
+        c = sightings.c
+        query = sql.select(c.id, c.camera, c.time, c.length, c.scene, c.position, c.track).order_by(
+            c.id
+        )
+        rows = connection.execute(query).all()
+        ids, cameras, at, lengths, scenes, positions, tracks = (
+            zip(*rows, strict=True) if rows else [()] * 7
+        )
+        return cls(
+            np.array(ids, np.intp),
+            np.array(cameras, np.intp),
+            np.array(at, float),
+            np.array(lengths, float),
+            codes(scenes),
+            np.array(positions, float),
+            codes(tracks),
+            {
+                (a, b): (least or 0, np.inf if most is None else most)
+                for a, b, least, most in limits
+            },
+        )
+
+    def exclude(self, first: Indices, second: Indices) -> Mask:
+        """Tell the pairs of rows that cannot be one vehicle."""
+        in_scene = (self.scenes[first] == self.scenes[second]) & (self.scenes[first] >= 0)
+        gap = self.times[second] - self.times[first]
+        later = np.where(in_scene, self.positions[second] - self.positions[first], gap)
+        at_once = (later <= self.lengths[first]) & (-later <= self.lengths[second])
+        one_track = (self.tracks[first] == self.tracks[second]) & (self.tracks[first] >= 0)
+        two_tracks = at_once & (self.cameras[first] == self.cameras[second]) & ~one_track
+        excluded: Mask = two_tracks | (np.abs(gap) < self._limits(first, second)[..., 0])
+        return excluded
+
+    def too_slow(self, first: Indices, second: Indices) -> Mask:
+        """Tell the pairs of rows that lie further apart than one trip between their cameras takes."""
+        slow: Mask = (
+            np.abs(self.times[second] - self.times[first]) > self._limits(first, second)[..., 1]
+        )
+        return slow
+
+    def _limits(self, first: Indices, second: Indices) -> Numbers:
+        """Return the least and the greatest time (..., 2) from the earlier row to the later."""
+        forwards = self.times[first] <= self.times[second]
+        if not self.limits:
+            return np.broadcast_to((0, np.inf), (*forwards.shape, 2))
+        ways = (
+            self.cameras[np.where(forwards, a, b)].ravel().tolist()
+            for a, b in ((first, second), (second, first))
+        )
+        found = [self.limits.get(way, (0, np.inf)) for way in zip(*ways, strict=True)]
+        return np.array(found).reshape(*forwards.shape, 2)

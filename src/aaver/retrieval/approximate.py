@@ -1,0 +1,58 @@
+"""Approximate nearest neighbours, on faiss: clusters of vectors at two bits a value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import faiss
+import numpy as np
+
+from aaver.retrieval.distances import Indices, Vectors
+
+SAMPLE_PER_CLUSTER = 40
+BLOCK = 256
+# Up to here, comparing all pairs is faster than building an index.
+EXACT_UP_TO = 4000
+LINK_CLUSTER, LINK_PROBES = 256, 24
+
+
+def trained_index(sample: Vectors, clusters: int) -> Any:
+    """Return an empty index for vectors like `sample` (N, D), by inner product."""
+    length = sample.shape[1]
+    # The product quantiser takes values in pairs, and an even number of pairs.
+    padded = -(-length // 4) * 4
+    layout = f"IVF{clusters},PQ{padded // 2}x4fsr"
+    index = faiss.index_factory(
+        length, layout if padded == length else f"Pad{padded},{layout}", faiss.METRIC_INNER_PRODUCT
+    )
+    clustering = faiss.extract_index_ivf(index).cp
+    clustering.niter, clustering.min_points_per_centroid = 8, 1
+    index.train(sample)
+    return index
+
+
+def probe(index: Any, queries: Vectors, count: int, clusters: int) -> Indices:
+    """Return the ids (Q, count) nearest to each query in its nearest clusters; -1 for none."""
+    settings = faiss.SearchParametersIVF()
+    settings.nprobe = clusters
+    found: Indices = index.search(queries, count, params=settings)[1]
+    return found
+
+
+def neighbours(vectors: Vectors, count: int) -> Iterator[tuple[Indices, Indices]]:
+    """Yield blocks of rows (B,) and, for each, about its `count` nearest rows (B, count), unordered.
+
+    A row's own number is among them, and -1 stands for none. Each row is compared with a fixed
+    number of others, however many there are.
+    """
+    count, index = min(count, len(vectors)), None
+    if len(vectors) > EXACT_UP_TO:
+        clusters = len(vectors) // LINK_CLUSTER
+        index = trained_index(vectors[:: LINK_CLUSTER // SAMPLE_PER_CLUSTER].copy(), clusters)
+        index.add(vectors)
+    for start in range(0, len(vectors), BLOCK):
+        block = vectors[start : start + BLOCK]
+        if index is None:
+            found = np.argpartition(-block @ vectors.T, count - 1, axis=1)[:, :count]
+        else:
+            found = probe(index, block, count, LINK_PROBES)
+        yield np.arange(start, start + len(block)), found

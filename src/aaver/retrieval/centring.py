@@ -1,0 +1,63 @@
+"""Fitting vectors to a site without labels: what all of a camera's images share is subtracted."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aaver.retrieval.distances import Vectors
+
+CAMERA_SAMPLE = 128
+SITE_SAMPLE = 384
+# A mean of this many vehicles is trusted half.
+HALF_TRUSTED = 8
+# Between these cosines, two images go from counting as two vehicles to counting as one.
+REPEAT_COSINES = (0.6, 0.85)
+
+
+class Mean(NamedTuple):
+    vector: Vectors  # (D,)
+    vehicles: float  # about how many different vehicles it was taken over
+
+    def towards(self, fallback: Vectors | float) -> Vectors:
+        """Shrink the mean: one vehicle says nothing of its camera, however often it is seen."""
+        others = max(self.vehicles - 1, 0)
+        trust = others / (others + HALF_TRUSTED)
+        return (fallback + trust * (self.vector - fallback)).astype(np.float32)
+
+
+def repeats(cosines: Vectors) -> Vectors:
+    """Return how far two images count as one vehicle, from 0 to 1."""
+    low, high = REPEAT_COSINES
+    shares: Vectors = ((cosines - low) / (high - low)).clip(0, 1)
+    return shares
+
+
+def mean_of(sample: Vectors) -> Mean:
+    """Average unit vectors (N, D) so that each vehicle counts about once."""
+    weights = 1 / repeats(sample @ sample.T).sum(axis=1)
+    return Mean(weights @ sample / max(weights.sum(), 1e-6), float(weights.sum()))
+
+
+def centred(vectors: Vectors, centres: Vectors) -> Vectors:
+    """Return `vectors - centres` at unit length. Shrunk centres lie inside the unit sphere."""
+    moved = vectors - centres
+    moved /= np.sqrt(np.einsum("...d,...d->...", moved, moved))[..., None]
+    return moved
+
+
+def site_centres(vectors: Vectors, cameras: Sequence[Hashable | None]) -> tuple[Vectors, Vectors]:
+    """Return the overall centre (D,) and each row's own (N, D), as a gallery of them would have.
+
+    None stands for no known camera.
+    """
+    order = np.random.default_rng(0).permutation(len(vectors))
+    overall = mean_of(vectors[order[:SITE_SAMPLE]]).towards(0)
+    rows: dict[Hashable | None, list[int]] = {}
+    for row in order.tolist():
+        rows.setdefault(cameras[row], []).append(row)
+    centres = np.tile(overall, (len(vectors), 1))
+    for camera, own in rows.items():
+        if camera is not None:
+            centres[own] = mean_of(vectors[own[:CAMERA_SAMPLE]]).towards(overall)
+    return overall, centres
