@@ -1,0 +1,51 @@
+"""Vectors that cluster as a city's sightings do, in any number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+CAMERAS = 200
+TYPES = 3000  # make, model and colour
+# The shares of a vector's variance. Two sightings of a vehicle then have a cosine near 0.5, two
+# look-alikes near 0.3, and strangers scatter by 0.1, about as with the bundled model.
+TYPE, VEHICLE, CAMERA, VIEW = 0.3, 0.2, 0.05, 0.45
+
+
+class Sightings(NamedTuple):
+    vectors: np.ndarray
+    cameras: np.ndarray
+    vehicles: np.ndarray
+
+
+class Traffic:
+    def __init__(self, length, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.length = length
+        self.axes = np.linalg.qr(self.random.standard_normal((length, length)))[0].astype("f4")
+        self.types = self._part(TYPES, TYPE, falloff=0.7)
+        self.cameras = self._part(CAMERAS, CAMERA, falloff=0.5)
+        self.count = 0
+
+    def sightings(self, count):
+        """Return sightings of new vehicles, each seen five times on average, in random order."""
+        popularity = 1 / np.arange(10, 10 + TYPES)
+        types = self.random.choice(TYPES, count // 5, p=popularity / popularity.sum())
+        self.latest = self.types[types] + self._part(len(types), VEHICLE, falloff=0.3)
+        vehicles = self.random.integers(len(types), size=count)
+        self.count += len(types)
+        return Sightings(*self._seen(self.latest[vehicles]), vehicles + self.count)
+
+    def again(self, count):
+        """Return new vectors of vehicles from the last call of `sightings`."""
+        return self._seen(self.random.choice(self.latest, count))[0]
+
+    def _seen(self, vehicles):
+        cameras = self.random.integers(CAMERAS, size=len(vehicles))
+        vectors = vehicles + self.cameras[cameras] + self._part(len(vehicles), VIEW, falloff=0.4)
+        vectors = vectors @ self.axes
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), cameras
+
+    def _part(self, count, share, falloff):
+        scales = np.arange(2, 2 + self.length, dtype="f4") ** np.float32(-falloff)
+        scales *= share**0.5 / np.linalg.norm(scales)
+        return self.random.standard_normal((count, self.length), "f4") * scales
