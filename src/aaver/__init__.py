@@ -8,18 +8,30 @@ from aaver.errors import AaverError, needs_extra
 
 if TYPE_CHECKING:
     from aaver.datasets import read_dataset
+    from aaver.evaluation.calibrating import calibrate
     from aaver.evaluation.evaluate import evaluate
-    from aaver.gallery.search import search
+    from aaver.gallery.comparing import compare
+    from aaver.gallery.gallery import Gallery
+    from aaver.gallery.querying import search
     from aaver.inference.embedder import Embedder
     from aaver.inference.importing import import_model
     from aaver.inference.quantizing import export_int8
     from aaver.retrieval.reranking import Reranking, rerank
+    from aaver.training.ablation import ablate
+    from aaver.training.changes import Changes
     from aaver.training.trainer import train
+    from aaver.video.detector import Detector
 
 __all__ = [
     "AaverError",
+    "Changes",
+    "Detector",
     "Embedder",
+    "Gallery",
     "Reranking",
+    "ablate",
+    "calibrate",
+    "compare",
     "evaluate",
     "export_int8",
     "import_model",
@@ -31,21 +43,29 @@ __all__ = [
 
 # Imported on first use, so that the command starts fast and only training loads PyTorch.
 _HOMES = {
+    "Changes": "training.changes",
+    "Detector": "video.detector",
     "Embedder": "inference.embedder",
+    "Gallery": "gallery.gallery",
     "Reranking": "retrieval.reranking",
+    "ablate": "training.ablation",
+    "calibrate": "evaluation.calibrating",
+    "compare": "gallery.comparing",
     "evaluate": "evaluation.evaluate",
     "export_int8": "inference.quantizing",
     "import_model": "inference.importing",
     "read_dataset": "datasets",
     "rerank": "retrieval.reranking",
-    "search": "gallery.search",
+    "search": "gallery.querying",
     "train": "training.trainer",
 }
+_EXTRAS = {"training": "train", "video": "video"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'aaver' has no attribute {name!r}")
-        with needs_extra("train") if name == "train" else nullcontext():
+        extra = _EXTRAS.get(_HOMES[name].partition(".")[0])
+        with needs_extra(extra) if extra else nullcontext():
             return getattr(import_module(f"aaver.{_HOMES[name]}"), name)

@@ -6,15 +6,21 @@ import warnings
 
 import typer
 
-from aaver.cli import model
+from aaver.cli import gallery, model
+from aaver.cli.ablate import ablate
+from aaver.cli.add import add
+from aaver.cli.compare import compare
 from aaver.cli.demo import demo
 from aaver.cli.embed import embed
 from aaver.cli.evaluate import evaluate
 from aaver.cli.info import info
+from aaver.cli.link import link
+from aaver.cli.remove import remove
 from aaver.cli.search import search
+from aaver.cli.serve import serve
 from aaver.cli.train import train
 from aaver.console import stderr
-from aaver.errors import AaverError, UsageError
+from aaver.errors import AaverError, UsageError, hide_passwords
 
 app = typer.Typer(
     help="Find the same vehicle again in another camera's footage.",
@@ -23,8 +29,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, search, embed, evaluate, train, info):
+FOR_SITES = (demo, search, compare, add, link, serve, remove, info)
+FOR_MODELS = (embed, evaluate, train, ablate)
+for command in FOR_SITES + FOR_MODELS:
     app.command()(command)
+app.add_typer(gallery.app, name="gallery")
 app.add_typer(model.app, name="model")
 
 
@@ -39,7 +48,6 @@ def main(arguments: list[str] | None = None) -> None:
         stderr.print(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        stderr.print(
-            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
-        )
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        stderr.print(f"Error: {hide_passwords(cause)}")
         sys.exit(1)

@@ -32,6 +32,4 @@ def demo(
     picture, report = out / "search.png", out / "report.html"
     print_answer(aaver.search(gallery, queries, embedder, top=5, picture=picture).answers[0])
     print_scores(aaver.evaluate(data, embedder, report=report))
-    if model is None:
-        print("\nThe bundled model knows only photographs, and often misreads a drawing's pose.")
     print(f"\nSee {picture} and {report}")

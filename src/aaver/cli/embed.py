@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import aaver
-from aaver.cli.common import DeviceOption, ModelOption, exit_if_left_out
+from aaver.cli.common import DeviceOption, ModelOption, RayOption, exit_if_left_out
 from aaver.errors import UsageError
 
 
@@ -15,6 +15,7 @@ def embed(
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where the arrays go.")],
     model: ModelOption = None,
     device: DeviceOption = "cpu",
+    ray: RayOption = None,
 ) -> None:
     """Write each image's vector, key-points and orientation."""
     from aaver.datasets import read_images
@@ -24,7 +25,7 @@ def embed(
         raise UsageError(f"{out}: the name must end in .npz")
     records = read_images(sources)
     images = [record.image for record in records]
-    described = aaver.Embedder(model, device).describe(images, skip_bad=True, progress=True)
+    described = aaver.Embedder(model, device).describe(images, skip_bad=True, progress=True, ray=ray)
     if len(described.rows):
         write_vectors(out, [record.path for record in records], described)
         print(f"{out}: {len(described.rows)} vectors of {described.embedding.shape[1]}")

@@ -28,6 +28,10 @@ def evaluate(
         Literal["plain", "trapezoid"], typer.Option(help="The kind of average precision.")
     ] = "plain",
     rerank: RerankOption = False,
+    centre: Annotated[
+        bool,
+        typer.Option("--centre", help="Subtract each camera's mean vector, as a gallery does."),
+    ] = False,
     k1: Annotated[int | None, typer.Option(help="For --rerank.", show_default="20")] = None,
     k2: Annotated[int | None, typer.Option(help="For --rerank.", show_default="6")] = None,
     lambda_: Annotated[
@@ -56,6 +60,7 @@ def evaluate(
         model if vectors else aaver.Embedder(model, device),
         protocol=protocol,
         rerank=rerank and aaver.Reranking(**given),
+        centre=centre,
         ap=ap,
         seed=seed,
         vectors=vectors,
@@ -71,6 +76,10 @@ def print_scores(scores: dict[str, Any]) -> None:
         ("model", scores["model"]),
         ("protocol", f"{scores['protocol']}, {scores['ap']} AP, seed {scores['seed']}"),
     ]
+    if "compcars" in scores:
+        rows.append(("pre-training", pretraining(scores)))
+    if scores["centre"]:
+        rows.append(("centred", "each camera's mean vector subtracted"))
     if scores["rerank"]:
         rows.append(("re-ranked", ", ".join(f"{k} = {v}" for k, v in scores["rerank"].items())))
     rows += [(key, scores[key]) for key in ("queries", "gallery", "submission") if key in scores]
@@ -94,6 +103,10 @@ def print_scores(scores: dict[str, Any]) -> None:
             ("orientation", f"{pose['orientation']:.1f}"),
         ]
     print_rows(rows)
+
+
+def pretraining(scores: dict[str, Any]) -> str:
+    return "CompCars" if scores["compcars"] else "without CompCars"
 
 
 def _figure(scores: dict[str, Any], key: str) -> str:

@@ -5,21 +5,39 @@ from typing import Annotated
 import typer
 
 import aaver
-from aaver.cli.common import JsonOption, print_json, print_rows
+from aaver.cli.common import JsonOption, print_json, print_rows, print_table
 
 
 def info(
     source: Annotated[
-        Path, typer.Argument(help="A data set, a label file, a folder, a model file or 'bundled'.")
+        str,
+        typer.Argument(help="A gallery, a data set, a label file, a folder, a model or 'bundled'."),
     ],
     json: JsonOption = False,
 ) -> None:
-    """Describe a data set or a model."""
-    is_run = (source / "model.onnx").is_file()
-    if is_run or source.suffix.lower() == ".onnx" or str(source) == "bundled":
-        _model_info(source, json)
+    """Describe a gallery, a data set or a model."""
+    from aaver.gallery.database import names_gallery
+
+    path = Path(source)
+    if (path / "model.onnx").is_file() or path.suffix.lower() == ".onnx" or source == "bundled":
+        _model_info(path, json)
+    elif names_gallery(source):
+        _gallery_info(source, json)
     else:
-        _data_info(source, json)
+        _data_info(path, json)
+
+
+def _gallery_info(source: str, json: bool) -> None:
+    with aaver.Gallery(source, create=False) as gallery:
+        found = gallery.info()
+    if json:
+        print_json(found)
+        return
+    cameras = [{"camera": name, **camera} for name, camera in found.pop("cameras").items()]
+    print_rows([(key.replace("_", " "), value) for key, value in found.items()])
+    if cameras:
+        print()
+        print_table(list(cameras[0]), cameras)
 
 
 def _data_info(source: Path, json: bool) -> None:

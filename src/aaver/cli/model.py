@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 import aaver
-from aaver.cli.common import JsonOption, exit_if_left_out, print_json, print_rows
+from aaver.cli.common import JsonOption, as_cell, exit_if_left_out, print_json, print_rows
 from aaver.errors import UsageError
 
 app = typer.Typer(help="Make model files.", no_args_is_help=True)
@@ -26,17 +26,22 @@ def export(
     from aaver.datasets import read_images
 
     exported = aaver.export_int8(model, [record.image for record in read_images(images)], out)
-    result = {"model": exported.model, **exported.agreement}
-    if json:
-        print_json(result)
-    else:
-        print_rows(
-            [
-                (k.replace("_", " "), f"{v:.4g}" if isinstance(v, float) else v)
-                for k, v in result.items()
-            ]
-        )
+    _print_result({"model": exported.model, **exported.agreement}, json)
     exit_if_left_out(exported.failed)
+
+
+@app.command()
+def calibrate(
+    model: Annotated[Path, typer.Argument(help="A model file, a run's folder or 'bundled'.")],
+    data: Annotated[Path, typer.Argument(help="Labelled images that it was not trained on.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The model file to write.")],
+    json: JsonOption = False,
+) -> None:
+    """Write a copy of a model whose probabilities fit your own site."""
+    result = dict(vars(aaver.calibrate(model, data, out)))
+    failed = result.pop("failed")
+    _print_result(result, json)
+    exit_if_left_out(failed)
 
 
 @app.command("import")
@@ -79,3 +84,10 @@ def _numbers(option: str, text: str, count: int) -> list[float]:
     ):
         raise UsageError(f"{option} takes one number or {count}, not {text!r}")
     return [float(part) for part in parts] * (count // len(parts))
+
+
+def _print_result(result: dict[str, object], json: bool) -> None:
+    if json:
+        print_json(result)
+    else:
+        print_rows([(key.replace("_", " "), as_cell(value)) for key, value in result.items()])

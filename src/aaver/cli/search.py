@@ -1,4 +1,4 @@
-from dataclasses import asdict
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,6 +6,9 @@ import typer
 
 import aaver
 from aaver.cli.common import (
+    BoxOption,
+    DetectOption,
+    DetectorOption,
     DeviceOption,
     JsonOption,
     ModelOption,
@@ -13,45 +16,119 @@ from aaver.cli.common import (
     exit_if_left_out,
     print_json,
     print_rows,
+    print_table,
 )
+from aaver.console import stderr
+from aaver.errors import UsageError
+from aaver.spreadsheets import to_csv
 
 if TYPE_CHECKING:
-    from aaver.gallery.search import Answer
+    from aaver.gallery.search import Matches
+
+SHOWN = (
+    "similarity",
+    "probability",
+    "verdict",
+    "id",
+    "camera",
+    "time",
+    "vehicle",
+    "orientation",
+    "problem",
+    "path",
+)
+SEEN = {True: "seen before", False: "not seen before", None: "perhaps seen before"}
 
 
 def search(
-    gallery: Annotated[Path, typer.Argument(help="A folder, a label file or a data set.")],
-    queries: Annotated[list[Path], typer.Argument(help="Images of vehicles, or folders of them.")],
+    gallery: Annotated[
+        str, typer.Argument(help="A stored gallery, a folder, a label file or a data set.")
+    ],
+    queries: Annotated[
+        list[Path] | None, typer.Argument(help="Images of vehicles, or folders of them.")
+    ] = None,
+    sighting: Annotated[
+        list[int] | None, typer.Option(metavar="ID", help="Search from a stored sighting.")
+    ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="The images all show one vehicle.")
+    ] = False,
     top: Annotated[int, typer.Option(min=1, help="Matches for each query.")] = 10,
+    camera: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only matches from here.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only matches from then on.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only matches before then.")
+    ] = None,
+    query_camera: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Where the queries are from.")
+    ] = None,
+    centre: Annotated[bool, typer.Option(help="Subtract each camera's mean vector.")] = True,
     rerank: RerankOption = False,
+    detect: DetectOption = False,
+    detector: DetectorOption = None,
+    box: BoxOption = None,
     picture: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw each query beside its matches.")
     ] = None,
     model: ModelOption = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print one row a match, as CSV.")] = False,
 ) -> None:
-    """Find the images that look most like each query."""
-    embedder = aaver.Embedder(model, device)
-    found = aaver.search(gallery, queries, embedder, top=top, rerank=rerank, picture=picture)
+    """Find each query's vehicle again, and say how sure that is."""
+    from aaver.images import parse_box
+
+    if json and csv:
+        raise UsageError("give --json or --csv, not both")
+    found = aaver.search(
+        gallery,
+        queries or [],
+        model,
+        sightings=sighting or [],
+        together=together,
+        query_camera=query_camera,
+        detect=detector or detect,
+        box=parse_box(box),
+        picture=picture,
+        device=device,
+        top=top,
+        cameras=camera or [],
+        since=since,
+        until=until,
+        rerank=rerank,
+        centre=centre,
+    )
     if json:
-        print_json([asdict(answer) for answer in found.answers])
+        print_json([answer.as_json() for answer in found.answers])
+    elif csv:
+        rows = (
+            {"query": answer.query.name, "rank": rank, **vars(match)}
+            for answer in found.answers
+            for rank, match in enumerate(answer, start=1)
+        )
+        sys.stdout.buffer.write(to_csv(("query", "rank", *SHOWN), rows))
     else:
         for answer in found.answers:
             print_answer(answer)
+    for answer in found.answers:
+        if answer.query.problem:
+            stderr.print(
+                f"Note: {answer.query.name}: {answer.query.problem}, so no match is called the same"
+            )
+    if count := found.answers[0].without_time:
+        stderr.print(f"Note: {count} sightings have no time, and the time filter left them out")
     exit_if_left_out(found.failed)
 
 
-def print_answer(answer: "Answer") -> None:
-    known = [
-        column
-        for column in ("orientation", "vehicle", "camera", "path")
-        if any(getattr(match, column) for match in answer.matches)
-    ]
-    rows = [
-        [rank, f"{match.similarity:.3f}", *(getattr(match, column) or "" for column in known)]
-        for rank, match in enumerate(answer.matches, start=1)
-    ]
-    print_rows([["Query:", answer.query, f"({answer.orientation})" if answer.orientation else ""]])
-    print_rows([["rank", "similarity", *known], *rows])
+def print_answer(answer: "Matches") -> None:
+    query = answer.query
+    facing = query.problem or query.described.orientation
+    print_rows([["Query:", query.name, f"({facing})" if facing else "", SEEN[answer.seen_before]]])
+    print_table(
+        ("rank", *SHOWN), [{"rank": n, **vars(match)} for n, match in enumerate(answer, start=1)]
+    )
     print()

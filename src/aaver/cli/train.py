@@ -8,6 +8,15 @@ import aaver
 from aaver.cli.common import exit_if_left_out
 from aaver.errors import UsageError
 
+SettingsOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe."),
+]
+FromOption = Annotated[
+    str | None,
+    typer.Option("--from", metavar="RUN|bundled", help="Start from a finished run's weights."),
+]
+
 
 def train(
     data: Annotated[list[Path], typer.Argument(help="Data sets, label files or folders.")],
@@ -18,25 +27,22 @@ def train(
             metavar="NAME|FILE", help="fast, accurate, paper, paper-small or a TOML file."
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe."),
-    ] = None,
+    settings: SettingsOption = None,
     minutes: Annotated[
         float | None, typer.Option(help="Fit the schedules to this much time.")
     ] = None,
-    start_from: Annotated[
-        str | None,
-        typer.Option("--from", metavar="RUN|bundled", help="Start from a finished run's weights."),
-    ] = None,
+    start_from: FromOption = None,
 ) -> None:
     """Train a model. After a stop, the same command goes on."""
-    parsed = dict(map(_parse_setting, settings or []))
     trained = aaver.train(
-        data, out, recipe, settings=parsed, minutes=minutes, start_from=start_from
+        data, out, recipe, settings=parse_settings(settings), minutes=minutes, start_from=start_from
     )
     print(trained.model)
     exit_if_left_out(trained.failed)
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, object]:
+    return dict(map(_parse_setting, texts or []))
 
 
 def _parse_setting(text: str) -> tuple[str, object]:
