@@ -62,7 +62,9 @@ def postgres():
     if not (server := os.environ.get("AAVER_TEST_POSTGRES")):
         pytest.skip("AAVER_TEST_POSTGRES does not name a PostgreSQL server with pgvector")
     url, name = sql.make_url(server), f"test_{uuid.uuid4().hex}"
-    engine = sql.create_engine(url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    engine = sql.create_engine(
+        url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
+    )
     with engine.connect() as connection:
         connection.exec_driver_sql(f"CREATE DATABASE {name}")
         yield url.set(database=name).render_as_string(hide_password=False)

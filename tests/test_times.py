@@ -29,7 +29,10 @@ PARIS = ZoneInfo("Europe/Paris")
     ],
 )
 def test_a_time_is_read_as_people_write_it(text):
-    assert times.from_stored(times.to_stored(text, PARIS), PARIS).isoformat() == "2026-04-23T14:30:00+02:00"
+    assert (
+        times.from_stored(times.to_stored(text, PARIS), PARIS).isoformat()
+        == "2026-04-23T14:30:00+02:00"
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ def test_calibration_error_weighs_each_bins_gap():
 
 
 def test_calibrating_fits_the_site_and_keeps_the_vectors(cli, drawn, crops, bundled, tmp_path):
-    result = json.loads(cli("model", "calibrate", "bundled", drawn, "--out", tmp_path / "m.onnx", "--json")[1])
+    result = json.loads(
+        cli("model", "calibrate", "bundled", drawn, "--out", tmp_path / "m.onnx", "--json")[1]
+    )
     assert result["vehicles"] == 48
     assert result["error_after"] < min(result["error_before"], 0.08)
     with aaver.Gallery(None, bundled) as gallery:

@@ -13,8 +13,12 @@ from aaver.times import from_stored
 from vectors import START, again, put, strangers
 
 COUNT = 6000
-VECTORS = again(strangers(300).repeat(20, axis=0), noise=0.8)[np.random.default_rng(0).permutation(COUNT)]
-CAMERAS = np.array(["rare" if n % 500 == 0 else "some" if n % 9 == 0 else "most" for n in range(COUNT)])
+VECTORS = again(strangers(300).repeat(20, axis=0), noise=0.8)[
+    np.random.default_rng(0).permutation(COUNT)
+]
+CAMERAS = np.array(
+    ["rare" if n % 500 == 0 else "some" if n % 9 == 0 else "most" for n in range(COUNT)]
+)
 
 
 @pytest.fixture(autouse=True)

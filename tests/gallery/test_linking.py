@@ -34,7 +34,9 @@ ALL = {(n, n + 30) for n in range(1, 21)}
 
 
 def test_the_table_counts_matched_trips_beside_each_cameras_total(road, location, cli, tmp_path):
-    result = json.loads(cli("link", location, "--interval=1d", "--out", tmp_path / "out", "--json")[1])
+    result = json.loads(
+        cli("link", location, "--interval=1d", "--out", tmp_path / "out", "--json")[1]
+    )
     (row,) = result["origin_destination"]
     assert row == {
         "interval": "2026-04-01T00:00:00+02:00",
@@ -42,7 +44,10 @@ def test_the_table_counts_matched_trips_beside_each_cameras_total(road, location
         "destination": "south",
         "matched_trips": 20,
         "median_seconds": 109.5,
-        **{f"p{p}_seconds": pytest.approx(np.percentile(range(100, 120), p), abs=0.06) for p in (15, 85, 95)},
+        **{
+            f"p{p}_seconds": pytest.approx(np.percentile(range(100, 120), p), abs=0.06)
+            for p in (15, 85, 95)
+        },
         "origin_sightings": 30,
         "origin_matched_share": 0.667,
         "origin_recorded_hours": None,
@@ -51,7 +56,9 @@ def test_the_table_counts_matched_trips_beside_each_cameras_total(road, location
         "destination_recorded_hours": None,
     }
     with (tmp_path / "out/origin_destination.csv").open() as file:
-        assert list(csv.DictReader(file)) == [{k: str("" if v is None else v) for k, v in row.items()}]
+        assert list(csv.DictReader(file)) == [
+            {k: str("" if v is None else v) for k, v in row.items()}
+        ]
     assert json.loads((tmp_path / "out/journeys.json").read_text()) == result
     assert "part of the flow only" in cli("link", location)[1]
 
@@ -62,7 +69,10 @@ def test_a_commuters_morning_and_evening_are_two_trips(road):
     journeys = road.link(interval="1d")
     stops = [(row["trip"], row["camera"]) for row in journeys.by_vehicle[1]]
     assert stops == [(1, "north"), (1, "south"), (2, "south"), (2, "north")]
-    assert [(r["origin"], r["matched_trips"]) for r in journeys.origin_destination] == [("north", 20), ("south", 1)]
+    assert [(r["origin"], r["matched_trips"]) for r in journeys.origin_destination] == [
+        ("north", 20),
+        ("south", 1),
+    ]
     assert {row["trip"] for row in road.link(gap="10h").by_vehicle[1]} == {1}
 
 

@@ -123,7 +123,11 @@ def other_database(path):
 def test_a_file_that_is_not_a_gallery_is_refused_and_untouched(cli, crops, tmp_path, make):
     make(path := tmp_path / "notes.db")
     before = path.read_bytes()
-    for command in (["add", path, crops[0]], ["remove", path, "--camera=a", "--yes"], ["link", path]):
+    for command in (
+        ["add", path, crops[0]],
+        ["remove", path, "--camera=a", "--yes"],
+        ["link", path],
+    ):
         status, _, errors = cli(*command)
         assert status == 1 and "not a gallery" in errors
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
@@ -145,7 +149,9 @@ def test_a_gallery_of_the_first_format_opens_whole(tmp_path, crops):
         assert first.time.isoformat() == "2026-04-03T08:00:00+02:00"
         assert len(described.selected) == 7
         (tmp_path / "crop.jpg").write_bytes(gallery.crop(1))
-        np.testing.assert_allclose(gallery.model.embed(tmp_path / "crop.jpg")[0], described.vector, atol=1e-3)
+        np.testing.assert_allclose(
+            gallery.model.embed(tmp_path / "crop.jpg")[0], described.vector, atol=1e-3
+        )
         assert gallery.journeys().legs[0]["median_seconds"] == 90
         assert gallery.add(crops[0], "east").added == 1
 
@@ -176,7 +182,12 @@ def test_a_gallery_is_copied_whole_between_the_stores(location, tmp_path, cli):
 def test_a_password_reaches_no_message(cli, url, crops, closed_port, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     url = url.replace("HOST", f"127.0.0.1:{closed_port}")
-    for command in (["info", url], ["add", url, crops[0]], ["search", url, crops[0]], ["embed", url, "--out=v.npz"]):
+    for command in (
+        ["info", url],
+        ["add", url, crops[0]],
+        ["search", url, crops[0]],
+        ["embed", url, "--out=v.npz"],
+    ):
         status, printed, errors = cli(*command)
         assert status and "cret" not in printed + errors
     assert not list(tmp_path.iterdir())

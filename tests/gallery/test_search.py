@@ -36,7 +36,9 @@ def test_a_query_may_be_several_images_or_a_stored_sighting(gallery, small, crop
     gallery.add(crops)
     vectors = small.embed(crops)
     best = gallery.search(crops[:3], centre=False)[0]
-    assert best.similarity == pytest.approx((vectors @ unit(vectors[:3].sum(axis=0))).max(), abs=1e-5)
+    assert best.similarity == pytest.approx(
+        (vectors @ unit(vectors[:3].sum(axis=0))).max(), abs=1e-5
+    )
     others = [match.id - 1 for match in gallery.search(5, top=99, centre=False)]
     assert others == np.argsort(-vectors @ vectors[4])[1:].tolist()
 
@@ -80,7 +82,9 @@ def test_a_vehicle_is_seen_before_or_not(gallery):
     vehicles = strangers(60)
     put(gallery, vehicles[:50])
     known = [ask(gallery, vector) for vector in again(vehicles[:10])]
-    assert [[m.id for m in each if m.verdict == "same"] for each in known] == [[n] for n in range(1, 11)]
+    assert [[m.id for m in each if m.verdict == "same"] for each in known] == [
+        [n] for n in range(1, 11)
+    ]
     unknown = [ask(gallery, vector).seen_before for vector in vehicles[50:]]
     assert True not in unknown and False in unknown
 
@@ -89,7 +93,11 @@ def test_a_best_match_among_many_or_beside_a_look_alike_is_weaker_evidence(galle
     (vehicle,) = strangers(1, seed=7)
     query, look_alike = (again(vehicle[None], seed, noise=1.1)[0] for seed in (1, 2))
     chances = []
-    for more in ([vehicle, *strangers(30)], strangers(1500, seed=8), [unit(query + 0.9 * (query - vehicle) + 0.5 * look_alike)]):
+    for more in (
+        [vehicle, *strangers(30)],
+        strangers(1500, seed=8),
+        [unit(query + 0.9 * (query - vehicle) + 0.5 * look_alike)],
+    ):
         put(gallery, np.array(more), "")
         chances += [match.probability for match in ask(gallery, query) if match.id == 1]
     assert chances[0] > chances[1] > chances[2]
@@ -127,7 +135,9 @@ def test_the_picture_marks_the_chosen_keypoints_where_they_are(small, few, tmp_p
     described.keypoints[0] = (10, 10, 1)
     described.keypoints[0, 0] = (50, 80, 1)
     described.selected[0] = [0, 2, 3, 4, 6, 11, 12]  # the left front wheel, then right-hand parts
-    drawing.save_picture(tmp_path / "p.png", [[drawing.Tile(query, "query", "", described.each()[0])]])
+    drawing.save_picture(
+        tmp_path / "p.png", [[drawing.Tile(query, "query", "", described.each()[0])]]
+    )
     tile = np.asarray(Image.open(tmp_path / "p.png"))[drawing.GAP : drawing.SIDE, drawing.GAP :]
     y, x = np.nonzero((tile == ImageColor.getrgb(drawing.SIDE_COLOURS["left"])).all(axis=2))
     assert (x.mean(), y.mean()) == pytest.approx((101, 161), abs=1.5)

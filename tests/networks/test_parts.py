@@ -64,6 +64,10 @@ def test_the_local_path_responds_to_the_maps_whatever_the_features_strength(stre
 
 def test_the_combined_map_holds_every_keypoint_at_its_confidence():
     keypoints = torch.zeros(1, 20, 3)
-    keypoints[0, 4], keypoints[0, 19] = torch.tensor([[10.5 / 56, 20.5 / 56, 1], [0.875 + 1 / 112] * 2 + [0.5]])
+    keypoints[0, 4], keypoints[0, 19] = torch.tensor(
+        [[10.5 / 56, 20.5 / 56, 1], [0.875 + 1 / 112] * 2 + [0.5]]
+    )
     _, ((combined,),) = Combination(56)(keypoints, torch.rand(1, 8))
-    assert [combined[at].item() for at in ((20, 10), (49, 49), (0, 0))] == pytest.approx([1, 0.5, 0], abs=1e-4)
+    assert [combined[at].item() for at in ((20, 10), (49, 49), (0, 0))] == pytest.approx(
+        [1, 0.5, 0], abs=1e-4
+    )

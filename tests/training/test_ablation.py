@@ -46,7 +46,9 @@ def test_compcars_is_a_first_stage_that_starts_both_resnets(few, compcars, tmp_p
     trained = aaver.train([few, compcars], tmp_path / "run", "paper-small", settings=settings)
     assert trained.steps == {"pretrain": 1, "coarse": 2, "refine": 2}
     origin = Origin.open(tmp_path / "run")
-    ours, theirs = (origin.tensors[f"{p}_path.stages.res5.0.conv1.weight"] for p in ("global", "local"))
+    ours, theirs = (
+        origin.tensors[f"{p}_path.stages.res5.0.conv1.weight"] for p in ("global", "local")
+    )
     assert torch.equal(ours, theirs)
     assert origin.card.compcars
 
@@ -64,7 +66,10 @@ def test_one_command_trains_shares_scores_and_goes_on(few, compcars, tmp_path, c
     stages = [list(json.loads((run / "plan.json").read_text())["steps"]) for run in runs.values()]
     assert stages == [["global"], ["fusion"], ["fusion"]]
     weights = {name: load_file(run / "weights.safetensors") for name, run in runs.items()}
-    for part, same in (("refine.stem.0", [True, True]), ("global_path.stages.res2.0.conv1", [True, False])):
+    for part, same in (
+        ("refine.stem.0", [True, True]),
+        ("global_path.stages.res2.0.conv1", [True, False]),
+    ):
         first, *others = (each[f"{part}.weight"] for each in weights.values())
         assert [torch.equal(first, other) for other in others] == same
 

@@ -9,7 +9,9 @@ def test_the_projection_prefers_what_tells_vehicles_apart_to_what_varies_within_
     vectors = 0.01 * torch.randn(500, 40, dtype=torch.float64)
     vectors[:, 0] += 3 * torch.randn(500)  # the light, say
     vectors[:, 1] += 2 * torch.randn(50)[vehicles]
-    (direction,) = projection(vectors, vehicles, torch.randn(1, 40, dtype=torch.float64), 1, 0).abs()
+    (direction,) = projection(
+        vectors, vehicles, torch.randn(1, 40, dtype=torch.float64), 1, 0
+    ).abs()
     assert direction[1] > 20 * direction[0]
 
 

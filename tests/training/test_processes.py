@@ -37,7 +37,12 @@ main(sys.argv[2:])
 def launch(folder, data, run, saves=0, **settings):
     (folder / "watched.py").write_text(WATCHED)
     settings = TINY_FAST | {"stages.joint.batch": 16, "stages.joint.chunk": 4} | settings
-    torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1"]
+    torchrun = [
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+    ]
     train = ["watched.py", str(saves), "train", data, "--out", run, *as_options(settings)]
     command = [sys.executable, "-m", *torchrun, *train]
     return subprocess.run(command, cwd=folder, timeout=600, capture_output=True, text=True)

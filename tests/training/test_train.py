@@ -130,7 +130,9 @@ def test_a_killed_run_goes_on_to_the_weights_of_an_unbroken_one(few, tmp_path, n
     assert (tmp_path / "broken/log.csv").read_text() == (tmp_path / "whole/log.csv").read_text()
 
 
-def test_images_that_stream_from_disk_train_to_the_same_weights(few, tmp_path, no_export, monkeypatch):
+def test_images_that_stream_from_disk_train_to_the_same_weights(
+    few, tmp_path, no_export, monkeypatch
+):
     aaver.train(few, tmp_path / "held", settings=TINY_FAST)
     monkeypatch.setattr("aaver.training.data.CACHE_BYTES", 0)
     aaver.train(few, tmp_path / "streamed", settings=TINY_FAST)

@@ -25,7 +25,9 @@ def embed(
         raise UsageError(f"{out}: the name must end in .npz")
     records = read_images(sources)
     images = [record.image for record in records]
-    described = aaver.Embedder(model, device).describe(images, skip_bad=True, progress=True, ray=ray)
+    described = aaver.Embedder(model, device).describe(
+        images, skip_bad=True, progress=True, ray=ray
+    )
     if len(described.rows):
         write_vectors(out, [record.path for record in records], described)
         print(f"{out}: {len(described.rows)} vectors of {described.embedding.shape[1]}")

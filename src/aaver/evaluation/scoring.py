@@ -74,7 +74,9 @@ def run_trials(
     return trials
 
 
-def summarise(trials: list[Trial], vehicles: Indices, kind: APKind, seed: int, keep_queries: bool = False) -> dict[str, Any]:
+def summarise(
+    trials: list[Trial], vehicles: Indices, kind: APKind, seed: int, keep_queries: bool = False
+) -> dict[str, Any]:
     """Return the scores in percent. Trials score equally many queries, so they are pooled."""
     outcomes = [outcome for trial in trials for outcome in trial.outcomes]
     wrong = [outcome.wrong_before for outcome in outcomes]

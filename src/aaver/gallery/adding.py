@@ -173,7 +173,7 @@ def _missing(
 
 
 def _jpeg(seen: Seen) -> bytes:
-    """A small JPEG file without EXIF data is kept as it is, since encoding it again would blur it."""
+    """A small JPEG file without EXIF data is kept as it is: encoding it again would blur it."""
     is_plain = max(seen.image.size) <= CROP_SIDE and "exif" not in seen.image.info
     if is_plain and isinstance(seen.source, str | os.PathLike | Encoded):
         with open_file(seen.source) as file:

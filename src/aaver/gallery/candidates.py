@@ -22,14 +22,17 @@ class Pairs(NamedTuple):
 
 
 def candidate_pairs(
-    vectors: Vectors, rows: Indices, passings: Passings, calibration: Calibration
+    vectors: Vectors, rows: Indices, vehicles: Indices, passings: Passings, calibration: Calibration
 ) -> Pairs:
-    """Judge each of `rows` against its nearest others among them, from both ends of each pair."""
+    """Judge each of `rows` against its nearest others among them, from both ends of each pair.
+
+    `vehicles` numbers each of `rows`. Those of one vehicle are neither candidates nor rivals.
+    """
     among = vectors if len(rows) == len(vectors) else vectors[rows]
     parts = []
     for asked, found in neighbours(among, NEIGHBOURS):
         first, second = rows[asked, None], rows[found]
-        ruled_out = (found < 0) | (first == second)
+        ruled_out = (found < 0) | (vehicles[asked, None] == vehicles[found])
         ruled_out |= passings.exclude(first, second) | passings.too_slow(first, second)
         cosines = np.where(ruled_out, -1, (among[found] @ among[asked, :, None])[..., 0])
         order = np.argsort(-cosines, axis=1)[:, :RIVALS]

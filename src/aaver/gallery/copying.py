@@ -16,7 +16,7 @@ ROWS_AT_ONCE = 500
 
 
 def copy_gallery(source: Database, target: Database) -> int:
-    """Return the count of sightings. The copy appears all at once, as the source was at the start."""
+    """Return the count of sightings. The copy appears at once, as the source was at the start."""
     refusal = AaverError(f"{target.name}: it holds a gallery already")
     if target.exists():
         raise refusal

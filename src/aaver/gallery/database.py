@@ -89,7 +89,7 @@ class Database:
 
     @contextmanager
     def indexing(self) -> Iterator[Connection | None]:
-        """In PostgreSQL, yield a connection to write the index with, or None if that is going on."""
+        """In PostgreSQL, yield a connection to write the index with, or None if another does."""
         with self._transaction("BEGIN") as connection:
             is_free = connection.scalar(sql.select(sql.func.pg_try_advisory_xact_lock(_INDEX_LOCK)))
             yield connection if is_free else None

@@ -77,7 +77,7 @@ class FileIndex:
         probes, asked = math.ceil(clusters * max(PROBED_SHARE, LEAST_PROBED / self.count)), count
         while asked <= MOST_ASKED:
             asked *= 3 if where else 1
-            (ids,) = probe(self.faiss_index, query[None], asked, min(probes, clusters))
+            (ids,) = probe(self.faiss_index, query[None], asked, probes)
             rows = read_rows(connection, ids.tolist(), where, count)
             if len(rows.ids) >= count:
                 return rows

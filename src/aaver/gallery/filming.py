@@ -1,4 +1,4 @@
-"""Watching a camera's recording, and turning each track into a sighting. No database is involved."""
+"""Watching a camera's recording, and turning each track into a sighting, with no database."""
 
 import hashlib
 from collections.abc import Iterator, Mapping

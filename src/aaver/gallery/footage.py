@@ -63,9 +63,7 @@ def add_videos(
     with annotating(Path(filming.annotate)) if filming.annotate else nullcontext() as annotate:
         stretches = plan_stretches(database, cameras, result, everything=annotate is not None)
         watcher = Watcher(embedder, detector, boxes, rate, annotate)
-        store_all(
-            database, embedder, stretches, workers.stream(watcher, stretches), result
-        )
+        store_all(database, embedder, stretches, workers.stream(watcher, stretches), result)
 
 
 def _path(video: Still) -> Path:

@@ -195,7 +195,7 @@ class Gallery:
         before: int | None = None,
         limit: int | None = None,
     ) -> list[Sighting]:
-        """List sightings, the last added first: those of one `linked` vehicle, or `before` a number."""
+        """List sightings, the last added first: a `linked` vehicle's, or `before` a number."""
         with self.database.reading() as connection:
             zone = ZoneInfo(read_state(connection).zone)
             ids = list_ids(connection, Filter(cameras, since, until), zone, linked, before, limit)
@@ -286,7 +286,7 @@ class Gallery:
             return kept[1]
 
     def unsure(self, limit: int | None = None) -> list[reviews.Doubt]:
-        """Return the pairs that linking left open and no review has settled, the likeliest first."""
+        """Return the pairs that linking left open and no review has settled, likeliest first."""
         with (
             self.database.reading() as connection,
             closing(reviews.open_doubts(connection)) as pairs,
@@ -331,7 +331,8 @@ class Gallery:
             )
         if zone not in (None, state.zone):
             raise AaverError(
-                f"{name}: its time zone is {state.zone}; 'aaver gallery zone {name} {zone}' changes it"
+                f"{name}: its time zone is {state.zone}; "
+                f"'aaver gallery zone {name} {zone}' changes it"
             )
 
     def _model_of(self, connection: Connection, state: sql.Row[*tuple[Any, ...]]) -> Embedder:

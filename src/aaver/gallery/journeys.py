@@ -1,7 +1,7 @@
 """Linked sightings as trips, and the tables that a traffic analyst reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -44,7 +44,7 @@ class Journeys:
 
     trips: list[Trip]
     intervals: Intervals
-    recorded: list[tuple[str, int, int]]  # each video's camera, time and length
+    recorded: Sequence[tuple[str, int, int]]  # each video's camera, time and length
     unlinked: int  # sightings added since
     unsure_pairs: int
 
@@ -69,7 +69,7 @@ class Journeys:
         return cls(
             list(split_trips(passings, settings["gap"], settings["limits"])),
             Intervals(settings["interval"], ZoneInfo(state.zone)),
-            list(connection.execute(films.where(recordings.c.time.is_not(None))).tuples()),
+            connection.execute(films.where(recordings.c.time.is_not(None))).all(),
             count_where(connection) - len(passings),
             sum(1 for _ in open_doubts(connection)),
         )

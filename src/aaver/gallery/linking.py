@@ -38,14 +38,10 @@ class Linker:
 
     def link(self, rows: Indices, calibration: Calibration) -> list[tuple[int, int, float]]:
         """Join what is sure. Return the likeliest unsure pair between each two vehicles."""
-        pairs = [candidate_pairs(self.vectors, rows, self.passings, calibration)]
-        self._join(pairs[0])
+        pairs = [self._round(rows, calibration)]
         # A bus that passes all day has only its own sightings on one camera for neighbours.
         if max(len(self.groups.members(self.ids[row])) for row in rows) > KEPT // 2:
-            pairs.append(
-                candidate_pairs(self.vectors, self._stand_ins(rows), self.passings, calibration)
-            )
-            self._join(pairs[1])
+            pairs.append(self._round(self._stand_ins(rows), calibration))
         doubts: dict[frozenset[int], tuple[int, int, float]] = {}
         for first, second, chance in chain.from_iterable(
             _above(each, DIFFERENT_UP_TO) for each in pairs
@@ -57,7 +53,9 @@ class Linker:
                 )
         return [doubt for doubt in doubts.values() if self._can_be_one(*map(self._rows, doubt[:2]))]
 
-    def _join(self, pairs: Pairs) -> None:
+    def _round(self, rows: Indices, calibration: Calibration) -> Pairs:
+        vehicles = np.array([self.groups.head(self.ids[row]) for row in rows])
+        pairs = candidate_pairs(self.vectors, rows, vehicles, self.passings, calibration)
         for first, second, _ in _above(pairs, SAME_FROM):
             one, other = self.ids[first], self.ids[second]
             if self.groups.verdict(one, other) is None:
@@ -68,6 +66,7 @@ class Linker:
                 holds = np.dot(*centres) >= COHESION * (self.vectors[first] @ self.vectors[second])
                 if holds and self._can_be_one(ours, theirs):
                     self.groups.join(one, other)
+        return pairs
 
     def _rows(self, sighting: int) -> Indices:
         return self.passings.ids.searchsorted(self.groups.members(sighting))

@@ -32,7 +32,7 @@ class Index(Protocol):
 
 
 def open_index(database: Database, connection: Connection) -> Index | None:
-    """Return the gallery's index, built or brought up to date if need be, or None if it needs none."""
+    """Return the index, built or brought up to date if need be, or None if none is needed."""
     count = _count(connection)
     if count <= MOST_UNINDEXED or database.is_temporary:
         return None
@@ -88,7 +88,7 @@ class View:
         count: int,
         centre: bool,
     ) -> Rows:
-        """Return up to `count` sightings, nearest first. With `centre`, their vectors are centred."""
+        """Return up to `count` sightings, nearest first. `centre` centres their vectors."""
 
         def best(rows: Rows) -> Rows:
             return _best(self.site.centre(rows) if centre else rows, query, count)

@@ -44,7 +44,9 @@ class PostgresIndex:
     lists: int
 
     @classmethod
-    def open(cls, database: Database, connection: Connection, count: int, spare: int) -> Self | None:
+    def open(
+        cls, database: Database, connection: Connection, count: int, spare: int
+    ) -> Self | None:
         """Bring the index up to date for later transactions, and return it as this one sees it."""
         # First, since reading the index would take a lock that rebuilding it has to wait for.
         with database.indexing() as writer:
@@ -61,12 +63,15 @@ class PostgresIndex:
         probes = math.ceil(self.lists * min(1, max(PROBED_SHARE, LEAST_PROBED / self.count)))
         # Without an iterative scan, a filter would only thin out what the first lists hold.
         connection.exec_driver_sql(
-            f"SET LOCAL ivfflat.probes = {probes}; SET LOCAL ivfflat.iterative_scan = relaxed_order; "
+            f"SET LOCAL ivfflat.probes = {probes}; "
+            "SET LOCAL ivfflat.iterative_scan = relaxed_order; "
             "SET LOCAL enable_sort = off; SET LOCAL jit = off"
         )
         near = sql.select(_INDEXED.c.sighting).where(_INDEXED.c.sighting + 0 <= self.last)
         if where:
-            near = near.join(sightings, sightings.c.id == _INDEXED.c.sighting).where(*unindexed(where))
+            near = near.join(sightings, sightings.c.id == _INDEXED.c.sighting).where(
+                *unindexed(where)
+            )
         distance = _INDEXED.c.vector.max_inner_product(query)
         ids = connection.scalars(near.order_by(distance).limit(count)).all()
         connection.exec_driver_sql("RESET enable_sort")

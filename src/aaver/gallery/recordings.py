@@ -55,7 +55,7 @@ def store_all(
         task = bar.add_task("Seconds of video", total=total // 1000)
         for progress in watching:
             stretch = progress.stretch
-            # The sightings and the place that they were complete at are stored together, or neither.
+            # The sightings and the place that they were complete at are stored together.
             with database.writing() as connection:
                 store(connection, embedder.file.digest, progress.sightings, result)
                 _advance(connection, progress)

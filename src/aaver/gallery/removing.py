@@ -57,7 +57,7 @@ def plan_removal(
 def remove(database: Database, removal: Removal) -> int:
     with database.writing() as connection:
         by_camera = sql.select(sightings.c.camera, sql.func.count()).group_by(sightings.c.camera)
-        counts = dict(connection.execute(by_camera.where(*removal.sightings)).tuples().all())
+        counts = dict(connection.execute(by_camera.where(*removal.sightings)).all())
         connection.execute(recordings.delete().where(*removal.recordings))
         if counts:
             forget_index(database, connection, whole=False)

@@ -62,7 +62,7 @@ def open_doubts(connection: Connection) -> Generator[Doubt, None, None]:
 
 
 def label_files(connection: Connection) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each reviewed sighting's crops, and then of their label file."""
+    """Yield the name and content of each reviewed sighting's crops, then of their label file."""
     groups, rows = decided(connection), []
     if not (ids := groups.mentioned()):
         raise AaverError("no pair has been reviewed yet; 'aaver serve' shows the unsure ones")

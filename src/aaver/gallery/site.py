@@ -65,7 +65,7 @@ class Site:
         return cls(sum(row.sightings for row in rows), centres, scatter)
 
     def at(self, connection: Connection, camera: str | None, vector: Vectors) -> Vectors:
-        """Centre a vector (D,) from a camera. One that the gallery does not know takes the overall mean."""
+        """Centre a vector (D,) from a camera. An unknown camera takes the overall mean."""
         known = known_cameras(connection).get(camera_key(camera)) if camera else None
         return centred(
             vector, self.centres[known.id if known and known.id < len(self.centres) else NO_CAMERA]

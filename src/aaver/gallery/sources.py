@@ -23,7 +23,7 @@ def read_sources(
     zone: ZoneInfo,
     gallery: Path | None,
 ) -> tuple[list[Still], list[Still]]:
-    """Return the stills and the videos. What a label file says comes before `camera` and `start`."""
+    """Return the stills and the videos. What a label file says overrides `camera` and `start`."""
     stills, videos = [], []
     camera = check_camera(camera)
     for source in as_many(sources):

@@ -57,8 +57,9 @@ class Added:
 
 
 def encode_crop(image: Image.Image) -> bytes:
-    shrunk, file = image.copy(), io.BytesIO()
-    shrunk.thumbnail((CROP_SIDE, CROP_SIDE), Image.Resampling.BILINEAR, reducing_gap=3)
+    scale, file = min(1, CROP_SIDE / max(image.size)), io.BytesIO()
+    width, height = (max(1, round(scale * side)) for side in image.size)
+    shrunk = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
     shrunk.save(file, "JPEG", quality=CROP_QUALITY, subsampling=0, comment=b"")
     return file.getvalue()
 

@@ -128,7 +128,7 @@ class Passings:
         return excluded
 
     def too_slow(self, first: Indices, second: Indices) -> Mask:
-        """Tell the pairs of rows that lie further apart than one trip between their cameras takes."""
+        """Tell the pairs of rows that lie further apart than a trip between their cameras."""
         slow: Mask = (
             np.abs(self.times[second] - self.times[first]) > self._limits(first, second)[..., 1]
         )

@@ -105,7 +105,7 @@ class Intervals:
         return (begun.replace(fold=local.fold) - times.EPOCH) // times.MILLISECOND
 
     def cover(self, time: int, length: int) -> Iterator[tuple[int, int]]:
-        """Yield the start of the interval that each piece of a span lies in, and the piece's length."""
+        """Cut a span into pieces. Yield the start of each one's interval, and its length."""
         step = math.gcd(self.length, 15 * MINUTE)  # zones are whole quarters of an hour from UTC
         for piece in range(time - time % step, time + length, step):
             yield self.start(piece), min(piece + step, time + length) - max(piece, time)

@@ -5,20 +5,18 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
+
+import ray
 
 from aaver import parallel
 from aaver.errors import AaverError
 from aaver.parallel import Item, Result
-
-# Ray reads these when it is imported. Without a token, a local cluster would run anybody's code.
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-
-import ray
 
 RETRIES = 5
 STREAM_CORES = 4
@@ -51,11 +49,11 @@ class Cluster:
     ) -> Iterator[Result]:
         """Ray runs a lost job again from its start, and passes on only the results that are new."""
         jobs = list(items)
-        cores = max(1, min(STREAM_CORES, *self._cores[-1:], sum(self._cores) // max(len(jobs), 1)))
+        cores = max(1, min(STREAM_CORES, max(self._cores), sum(self._cores) // max(len(jobs), 1)))
         waiting = map(self._starter(_generate, work, cores), jobs)
         running = list(islice(waiting, 2 * max(sum(self._cores), 2)))
         while running:
-            (ready,), _ = ray.wait(running)
+            ready: Any = ray.wait(running)[0][0]
             if (reference := next(ready, None)) is None:
                 running.remove(ready)
                 running += islice(waiting, 1)
@@ -65,26 +63,41 @@ class Cluster:
     def _starter(self, task: Any, work: object, cores: int) -> Callable[[Any], Any]:
         # Inside a tuple, Ray passes the reference on as it is, and a worker fetches the model once.
         shared = (ray.put(pickle.dumps(work)), str(Path.cwd()), cores)
-        options = {"num_cpus": cores, "num_gpus": self._gpus, "max_retries": RETRIES, "max_calls": 0}
-        remote = ray.remote(**options)(task)
-        return lambda item: remote.remote(shared, item)
+        needs = ray.remote(num_cpus=cores, num_gpus=self._gpus, max_retries=RETRIES, max_calls=0)
+        return partial(needs(task).remote, shared)
 
 
 @contextmanager
 def connected(address: str, uses_gpu: bool) -> Iterator[Cluster]:
-    """Join the cluster at an address, or start one for `local`. A program's own is used as it is."""
+    """Join the cluster at an address, or start one for `local`. A program's own stays as it is."""
     if ray.is_initialized():
         yield Cluster(uses_gpu)
         return
     try:
-        own = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        with _private() if address == "local" else nullcontext():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise AaverError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield Cluster(uses_gpu)
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    """Keep a cluster that starts now to this machine.
+
+    By default, Ray listens on the network. Its dashboard process starts even when it is switched
+    off, and asks the clouds' metadata addresses where it runs. No public option stops either.
+    """
+    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with (
+        patch.dict(os.environ, settings),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
 
 
 @lru_cache(maxsize=1)

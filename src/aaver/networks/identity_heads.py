@@ -1,4 +1,4 @@
-"""The fast model's global, local and texture vectors, from the trunk's maps at strides 16 and 32."""
+"""The fast model's global, local and texture vectors, from the maps at strides 16 and 32."""
 
 from collections.abc import Sequence
 

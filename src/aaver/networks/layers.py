@@ -51,7 +51,9 @@ def copy_shared(tensors: Mapping[str, Tensor], module: nn.Module) -> None:
     """Copy the tensors that both name. A widened convolution shares only its first inputs."""
     for name, ours in module.state_dict().items():
         if (theirs := tensors.get(name)) is not None:
-            shared = tuple(slice(min(sides)) for sides in zip(ours.shape, theirs.shape, strict=True))
+            shared = tuple(
+                slice(min(sides)) for sides in zip(ours.shape, theirs.shape, strict=True)
+            )
             ours[shared] = theirs[shared]
 
 

@@ -24,8 +24,9 @@ def trained_index(sample: Vectors, clusters: int) -> Any:
     index = faiss.index_factory(
         length, layout if padded == length else f"Pad{padded},{layout}", faiss.METRIC_INNER_PRODUCT
     )
-    clustering = faiss.extract_index_ivf(index).cp
-    clustering.niter, clustering.min_points_per_centroid = 8, 1
+    lists = faiss.downcast_index(faiss.extract_index_ivf(index))
+    for clustering in (lists.cp, lists.pq.cp):
+        clustering.niter, clustering.min_points_per_centroid = 8, 1
     index.train(sample)
     return index
 
@@ -33,13 +34,14 @@ def trained_index(sample: Vectors, clusters: int) -> Any:
 def probe(index: Any, queries: Vectors, count: int, clusters: int) -> Indices:
     """Return the ids (Q, count) nearest to each query in its nearest clusters; -1 for none."""
     settings = faiss.SearchParametersIVF()
-    settings.nprobe = clusters
+    # Asked for more clusters than there are, faiss returns arbitrary rows.
+    settings.nprobe = min(clusters, faiss.extract_index_ivf(index).nlist)
     found: Indices = index.search(queries, count, params=settings)[1]
     return found
 
 
 def neighbours(vectors: Vectors, count: int) -> Iterator[tuple[Indices, Indices]]:
-    """Yield blocks of rows (B,) and, for each, about its `count` nearest rows (B, count), unordered.
+    """Yield blocks of rows (B,) and, for each, about its nearest rows (B, count), unordered.
 
     A row's own number is among them, and -1 stands for none. Each row is compared with a fixed
     number of others, however many there are.

@@ -33,7 +33,7 @@ def link(gallery: OpenGallery) -> dict[str, int]:
 
 @router.get("/journeys")
 def journeys(gallery: OpenGallery, offset: Offset = 0, limit: Limit = MAX_PAGE) -> dict[str, Any]:
-    """What `aaver link --json` prints, a page of each table at a time. `rows` gives their lengths."""
+    """What `aaver link --json` prints, a page of each table at a time. `rows` has their lengths."""
     found = gallery.journeys()
     tables = {name: getattr(found, name) for name in COLUMNS}
     pages = {name: rows[offset : offset + limit] for name, rows in tables.items()}

@@ -49,7 +49,8 @@ def opened(files: list[UploadFile]) -> Iterator[list[Encoded]]:
         if max(pixels, default=0) > MAX_PIXELS or sum(pixels) > MAX_TOTAL_PIXELS:
             raise HTTPException(
                 413,
-                f"{images[pixels.index(max(pixels))].name}: the limit is {MAX_PIXELS // 10**6} megapixels "
-                f"an image, and {MAX_TOTAL_PIXELS // 10**6} a request",
+                f"{images[pixels.index(max(pixels))].name}: the limit is "
+                f"{MAX_PIXELS // 10**6} megapixels an image, "
+                f"and {MAX_TOTAL_PIXELS // 10**6} a request",
             )
         yield images

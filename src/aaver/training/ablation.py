@@ -70,7 +70,9 @@ def ablate(
     def run(name: Path, stages: list[str], origin: PathLike | None, own: dict[str, Any]) -> Path:
         stderr.print(f"Run {name}")
         skipped = {f"stages.{stage}.epochs": 0 for stage in config.STAGES if stage not in stages}
-        sources = [d.source for d in datasets if "pretrain" in stages or d.layout != compcars.LAYOUT]
+        sources = [
+            d.source for d in datasets if "pretrain" in stages or d.layout != compcars.LAYOUT
+        ]
         changed = {**(settings or {}), **skipped, **own}
         train(sources, name, recipe, settings=changed, start_from=origin)
         return name
@@ -99,7 +101,7 @@ def _scores(run: Path, data: Path, protocol: str) -> dict[str, Any]:
 
 
 def _tables(scores: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    """Intervals resample the query vehicles. They hold no variation between seeds, which `sd` does."""
+    """Intervals resample the query vehicles. The variation between seeds is in `sd`."""
     first = scores[AAVER][0]
     vehicles = np.array(first["per_query"]["vehicle"])
     ap = {name: np.array([s["per_query"]["ap"] for s in own]) for name, own in scores.items()}

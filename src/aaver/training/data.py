@@ -84,7 +84,8 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
 
     @property
     def is_compcars(self) -> NDArray[np.bool_]:
-        return np.array([data.layout == compcars.LAYOUT for data in self.datasets])[self.sources]
+        chosen = [n for n, data in enumerate(self.datasets) if data.layout == compcars.LAYOUT]
+        return np.isin(self.sources, chosen)
 
     @property
     def digests(self) -> frozenset[bytes]:

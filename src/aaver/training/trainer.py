@@ -74,7 +74,9 @@ def train(
     else:
         config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
     if unknown := changes.objectives.keys() - config.STAGES:
-        raise UsageError(f"no stage is named {min(unknown)!r}; there are {', '.join(config.STAGES)}")
+        raise UsageError(
+            f"no stage is named {min(unknown)!r}; there are {', '.join(config.STAGES)}"
+        )
     datasets = read_datasets(data)
     if origin is None:
         _require_keypoints(datasets, config)
@@ -112,7 +114,12 @@ def train(
             if accelerator.is_main_process:
                 run.begin(config, inputs, steps)
         loop = partial(
-            Loop, network=network, recipe=config, data=images, accelerator=accelerator, changes=changes
+            Loop,
+            network=network,
+            recipe=config,
+            data=images,
+            accelerator=accelerator,
+            changes=changes,
         )
         _train_stages(loop, run, steps, checkpoint, accelerator.is_main_process)
         if accelerator.is_main_process:
@@ -179,7 +186,13 @@ def _train_stages(
                     saved = time.monotonic()
 
 
-def _card(recipe: Recipe, data: TrainingData, origin: Origin | None, steps: dict[str, int], changes: Changes) -> Card:
+def _card(
+    recipe: Recipe,
+    data: TrainingData,
+    origin: Origin | None,
+    steps: dict[str, int],
+    changes: Changes,
+) -> Card:
     """Describe the model. What its origin was trained on, and under which terms, passes on."""
     size = recipe.network.size
     before = origin.card if origin else Card(recipe.name, size, size)
@@ -197,7 +210,8 @@ def _card(recipe: Recipe, data: TrainingData, origin: Origin | None, steps: dict
         before.trained_on + [entry for entry in summary if entry not in before.trained_on],
         list(filter(None, dict.fromkeys([*before.licences, *licences, recipe.licence]))),
         before.training_files | data.digests,
-        compcars="pretrain" in steps or bool(origin and origin.shares_paths(recipe) and before.compcars),
+        compcars="pretrain" in steps
+        or bool(origin and origin.shares_paths(recipe) and before.compcars),
         changes=changes.names,
     )
 

@@ -68,7 +68,9 @@ class Origin:
                 f"{self.path}: its network has parts that no recipe describes "
                 f"({', '.join(self.card.changes)}), so no run can start from it"
             )
-        is_variant = self._differs(recipe, "backbone", "mlp", "branches", "shared_layer", "selection")
+        is_variant = self._differs(
+            recipe, "backbone", "mlp", "branches", "shared_layer", "selection"
+        )
         network = build_network(recipe.network, download=not self.shares_paths(recipe))
         try:
             if is_variant:

@@ -49,7 +49,7 @@ def annotating(path: Path) -> Iterator[Annotate]:
                     draw.text(
                         corner, str(track.number), colour, font, stroke_width=2, stroke_fill="black"
                     )
-            frame = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
+            frame = av.VideoFrame.from_image(image)
             frame.pts, frame.time_base = clock, Fraction(1, 1000)
             container.mux(stream.encode(frame))
 

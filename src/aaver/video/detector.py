@@ -74,7 +74,7 @@ class Detector:
 
 
 def _distinct(boxes: Boxes) -> Boxes:
-    """Drop each box that lies almost wholly within a better one, unless it is sure and far smaller."""
+    """Drop each box almost wholly within a better one, unless it is sure and far smaller."""
     sizes = areas(boxes.corners)
     inside = intersections(boxes.corners[:, None], boxes.corners) > INSIDE_ANOTHER * sizes[:, None]
     in_front = (boxes.named & (boxes.scores > 0.9))[:, None] & (sizes[:, None] < 0.5 * sizes)

@@ -49,7 +49,7 @@ def open_video(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist that is named like a video must not send FFmpeg to the network.
         options = {"protocol_whitelist": "file"}
-        container = av.open(f"file:{path.absolute()}", options=options, metadata_errors="replace")
+        container = av.open(f"file:{path.absolute()}", options=options)
     except av.FFmpegError as error:
         raise AaverError(f"{path}: not a readable video ({error.strerror})") from None
     with container:
@@ -59,7 +59,7 @@ def open_video(path: Path) -> Iterator[InputContainer]:
 
 
 def decode(path: Path, start: int = 0) -> Iterator[Frame]:
-    """Yield the frames from `start` on that can be decoded. Damage costs only the frames it hits."""
+    """Yield the frames from `start` on that can be decoded. Damage costs only what it hits."""
     with open_video(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"

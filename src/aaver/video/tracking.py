@@ -13,7 +13,7 @@ from aaver.video.recording import Clip
 from aaver.video.sampling import Sample
 from aaver.video.track import SAME_PLACE, Track
 
-# For how long a vehicle may be out of sight: when it moves, when it stands, and at the frame's edge,
+# How long a vehicle may be out of sight: when it moves, when it stands, and at the frame's edge,
 # where the next to enter would be taken for it.
 HIDDEN, HIDDEN_PARKED, HIDDEN_AT_EDGE = 2500, 60_000, 700
 
