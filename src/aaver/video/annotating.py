@@ -36,7 +36,9 @@ def annotating(path: Path) -> Iterator[Annotate]:
         def annotate(sample: Sample, tracks: list[Track]) -> None:
             nonlocal clock, before
             if before is None:  # H.264 needs even sides
-                stream.width, stream.height = (side // 2 * 2 for side in sample.frame.size)
+                stream.codec_context.width, stream.codec_context.height = (
+                    side // 2 * 2 for side in sample.frame.size
+                )
             else:
                 clock += min(max(sample.at - before, 1), LONGEST_PAUSE)
             before, image = sample.at, sample.frame.image.copy()

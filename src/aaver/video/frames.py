@@ -62,7 +62,7 @@ def decode(path: Path, start: int = 0) -> Iterator[Frame]:
     """Yield the frames from `start` on that can be decoded. Damage costs only what it hits."""
     with open_video(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         assert stream.time_base is not None
         tick, zero = 1000 * stream.time_base, stream.start_time or 0
         step = 1000 / (stream.guessed_rate or 25)
