@@ -1,5 +1,6 @@
 """Vehicle re-identification: find the same vehicle again in another camera's footage."""
 
+import os
 from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -40,6 +41,10 @@ __all__ = [
     "search",
     "train",
 ]
+
+# Both report usage to their makers by default. They read this when they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that the command starts fast and only training loads PyTorch.
 _HOMES = {

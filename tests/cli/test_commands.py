@@ -104,3 +104,10 @@ def test_only_training_needs_pytorch(paper_run, few, tmp_path):
         path.name for path in (tmp_path / "aaver-demo").iterdir()
     }
     assert "needs the 'train' extra" in run("train", few, "--out=run").stderr
+
+
+def test_onnx_runtimes_telemetry_does_not_start(crops, tmp_path):
+    """When it does, it keeps an identifier and a queue of events in the home folder."""
+    command = [sys.executable, "-m", "aaver", "compare", *crops[:2]]
+    subprocess.run(command, env={"HOME": tmp_path}, check=True)
+    assert not list(tmp_path.iterdir())

@@ -44,6 +44,7 @@ def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
         )
     if device == "cuda":
         onnxruntime.preload_dlls()
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before aaver
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # failures are raised, and reported once
