@@ -1,8 +1,12 @@
-"""Vectors that cluster as a city's sightings do, in any number."""
+"""Vectors that cluster as a city's sightings do, in any number, and galleries filled with them."""
 
 from typing import NamedTuple
 
+import hashlib
 import numpy as np
+
+from aaver.gallery.storing import Added, NewSighting, store
+from aaver.parallel import batched
 
 CAMERAS = 200
 TYPES = 3000  # make, model and colour
@@ -49,3 +53,18 @@ class Traffic:
         scales = np.arange(2, 2 + self.length, dtype="f4") ** np.float32(-falloff)
         scales *= share**0.5 / np.linalg.norm(scales)
         return self.random.standard_normal((count, self.length), "f4") * scales
+
+
+def put(gallery, described, cameras, times=None, vehicles=None):
+    """Store sightings without their crops."""
+    model, nothing = gallery.model.file.digest, [None] * len(cameras)
+    columns = zip(described, cameras, times or nothing, vehicles or nothing, strict=True)
+    new = (
+        NewSighting(
+            hashlib.md5(view.vector).digest(), camera, "", view, [b""], 100, time, 0, vehicle
+        )
+        for view, camera, time, vehicle in columns
+    )
+    for some in batched(new, 10_000):
+        with gallery.database.writing() as connection:
+            store(connection, model, some, Added())

@@ -29,6 +29,9 @@ LEAST_VEHICLES = 10
 MOST_VEHICLES = 2000
 QUERIES = 1200  # for each size of gallery
 JUDGED = 3  # matches a query
+# Labelled sets are too small to show how chance matches multiply among a million. With this weight,
+# the odds there fall about as 1 / N, as Bayes' rule has it.
+WEAKEST_SIZE_WEIGHT = -0.3
 
 
 class Searches(NamedTuple):
@@ -107,6 +110,8 @@ def mock_searches(vectors: Vectors, records: Sequence[Record], spread: float | N
     def searches() -> Iterator[tuple[Numbers, Numbers, Numbers]]:
         for vehicles, images, count in (
             (2, 1, 300),
+            (max(everyone // 5, 2), 1, QUERIES // 2),
+            (max(everyone // 5, 2), 20, QUERIES // 2),
             (everyone, 1, QUERIES),
             (everyone, 20, QUERIES),
         ):
@@ -143,8 +148,7 @@ def fit_weights(searches: Searches, pull: float) -> Numbers:
         fit = counts @ (np.logaddexp(0, odds) - searches.right * odds)
         return float((fit + pull * np.square(weights - start).sum()) / counts.sum())
 
-    # Neither a rival nor a larger gallery can speak for a match.
-    bounds = [(0, None), (None, 0), (None, 0), (None, None)]
+    bounds = [(0, None), (None, 0), (None, WEAKEST_SIZE_WEIGHT), (None, None)]
     weights: Numbers = minimize(loss, start, bounds=bounds).x
     return weights
 

@@ -1,7 +1,7 @@
 """From cosines to probabilities and verdicts.
 
-A match's log-odds are linear in four clues: its cosine, that of its rivals, the logarithm of the
-gallery's size, and 1. Cosines count in units of the spread between strangers at the site, which
+A match's log-odds are linear in four clues: its cosine, that of its rivals, the gallery's size
+as (ln N)² / 10, and 1. Cosines count in units of the spread between strangers at the site, which
 lets one set of weights serve other sites and other models. A query is taken to be as likely to be
 in the gallery as not.
 """
@@ -20,8 +20,8 @@ Verdict = Literal["same", "different", "unsure"]
 Numbers = NDArray[np.float64]
 
 # From `scripts/fit_verdicts.py`, on vehicles that its model was not trained on.
-DEFAULT_WEIGHTS = (0.79, -0.29, -0.11, -2.82)
-SAME_FROM, DIFFERENT_UP_TO = 0.85, 0.15
+DEFAULT_WEIGHTS = (0.96, -0.24, -0.3, -2.85)
+SAME_FROM, DIFFERENT_UP_TO = 0.87, 0.15
 RIVALS = 32
 SOFTNESS = 0.1  # rivals within about this of the best one add to its weight
 # A site's spread, measured on this many vehicles, weighs as much as the model's own.
@@ -52,7 +52,7 @@ def evidence(cosines: Vectors, candidates: Vectors, chosen: Indices, count: int)
     stretched = np.arctanh(cosines.astype(float).clip(-0.99, 0.99))
     distinct = 1 - repeats(candidates[..., chosen, :] @ candidates[..., :RIVALS, :].mT)
     pull = (distinct * np.exp(stretched[..., None, :RIVALS] / SOFTNESS)).sum(axis=-1)
-    clues = stretched[..., chosen], SOFTNESS * np.log1p(pull), np.log(count), 1
+    clues = stretched[..., chosen], SOFTNESS * np.log1p(pull), np.log(count) ** 2 / 10, 1
     return np.stack(np.broadcast_arrays(*clues), axis=-1)
 
 
