@@ -1,6 +1,6 @@
 """JPEG files to vectors: a model against OSNet-AIN and the `paper` recipe, in one run.
 
-    pip install openvino nncf
+    pip install openvino nncf && pip uninstall openvino-telemetry
     python benchmarks/embedding.py IMAGES [MODEL]
 
 OSNet-AIN x1.0 at 208 px is the network of OpenVINO's vehicle-reid-0001. It and the `paper` network
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 import nncf
@@ -30,6 +29,7 @@ from aaver.parallel import ordered_map
 from aaver.training.build import build_network
 from aaver.training.export import export_model
 from aaver.training.recipe import load_recipe
+from measure import AAVER, seconds
 
 SIDE = 208
 ROUNDS = 3
@@ -73,12 +73,6 @@ def in_openvino(graph):
     return lambda paths: list(ordered_map(embed_one, paths))
 
 
-def seconds(job, *arguments):
-    start = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - start
-
-
 def compare(folder, paths, model):
     theirs = osnet(folder)
     graph = openvino.Core().read_model(theirs)
@@ -105,7 +99,7 @@ def compare(folder, paths, model):
 def whole_search(folder, paths, model):
     for number, path in enumerate(paths[:200]):
         shutil.copy(path, folder / f"{number}.jpg")
-    command = [sys.executable, "-m", "aaver", "search", folder, paths[200], "--model", model]
+    command = [*AAVER, "search", folder, paths[200], "--model", model]
     embed = aaver.Embedder(model).embed
     alone = statistics.median(seconds(embed, paths[:201]) for _ in range(ROUNDS))
     whole = statistics.median(seconds(subprocess.check_output, command) for _ in range(ROUNDS))

@@ -1,13 +1,15 @@
 """Vectors that cluster as a city's sightings do, in any number, and galleries filled with them."""
 
+import hashlib
 from typing import NamedTuple
 
-import hashlib
 import numpy as np
 
 from aaver.gallery.storing import Added, NewSighting, store
+from aaver.inference.embedder import Description
 from aaver.parallel import batched
 
+START, STEP = 1_775_000_000_000, 1000  # the first sighting's time, and the next's, in milliseconds
 CAMERAS = 200
 TYPES = 3000  # make, model and colour
 # The shares of a vector's variance. Two sightings of a vehicle then have a cosine near 0.5, two
@@ -68,3 +70,14 @@ def put(gallery, described, cameras, times=None, vehicles=None):
     for some in batched(new, 10_000):
         with gallery.database.writing() as connection:
             store(connection, model, some, Added())
+
+
+def fill(gallery, count):
+    """Store `count` sightings, a second apart. Return their traffic."""
+    traffic = Traffic(gallery.model.embed([]).shape[1])
+    for start in range(0, count, 100_000):
+        some = traffic.sightings(min(100_000, count - start))
+        times = [START + STEP * (start + row) for row in range(len(some.vectors))]
+        cameras, vehicles = (labels.astype(str).tolist() for labels in some[1:])
+        put(gallery, map(Description, some.vectors), cameras, times, vehicles)
+    return traffic
