@@ -54,7 +54,8 @@ def searching(gallery, count, queries):
         recall = np.mean([np.isin(t, ours(q)) for q, t in zip(queries, truth, strict=True)])
         own, peer = median_ms(ours, queries), median_ms(exact, centred[:30, None])
         print(
-            f"{share:6.1%} kept: {own:.1f} ms, flat {peer:.1f} ms, {peer / own:.1f}×, recall {recall:.3f}"
+            f"{share:6.1%} kept: {own:.1f} ms, flat {peer:.1f} ms, "
+            f"{peer / own:.1f}×, recall {recall:.3f}"
         )
 
 

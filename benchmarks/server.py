@@ -46,6 +46,6 @@ with aaver.Gallery(location) as gallery, serving(location) as (client, memory):
     adder.result()
     waits = [wait for each in clients for wait in each.result()]  # any error is raised here
     print(
-        f"{len(waits)} searches, median {statistics.median(waits):.2f} s, longest {max(waits):.2f} s"
+        f"{len(waits)} searches, median {statistics.median(waits):.2f} s, most {max(waits):.2f} s"
     )
     print(f"{gallery.info()['sightings'] - before} added; the server's MiB, every 10 s: {sizes}")

@@ -48,7 +48,7 @@ def show(title, found):
 
 
 def look_alikes(model, queries, held):
-    """Ask for a fifth of the vehicles, half of them stored. Add the others, the most alike first."""
+    """Ask for a fifth of the vehicles, half of them stored. Add the others, most alike first."""
     found = {0: [], 0.25: [], 1: []}
     for seed in range(HALVES):
         asked = shuffled(held, seed)[::5]

@@ -45,3 +45,5 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"this needs the '{extra}' extra ({error.name} is missing): "
             f"run pip install '.[{extra}]' in aaver's source folder"
         ) from error
+    except ImportError as error:  # such as OpenCV on a server without libGL
+        raise AaverError(f"the '{extra}' extra is installed, but does not load: {error}") from error

@@ -26,7 +26,7 @@ def low_limits(monkeypatch):
     monkeypatch.setattr(nearest, "MOST_UNINDEXED", 500)
     monkeypatch.setattr(nearest, "NARROW", 50)
     for module in (file_index, postgres_index):
-        monkeypatch.setattr(module, "LEAST_PROBED", 0)
+        monkeypatch.setattr(module, "LEAST_PROBED", COUNT // 2)
 
 
 def fill(gallery):

@@ -147,3 +147,10 @@ def test_the_picture_takes_any_shape_of_image(small, few, tmp_path):
     queries = [Image.new("RGB", size) for size in ((1, 1), (2000, 1), (3, 900))]
     aaver.search(few / "image_test", queries, small, top=2, picture=tmp_path / "p.png")
     assert Image.open(tmp_path / "p.png").height > 3 * drawing.SIDE
+
+
+def test_a_copy_of_the_query_does_not_speak_against_another_view(gallery):
+    vehicles = strangers(40)
+    put(gallery, np.concatenate([vehicles, again(vehicles[:1], noise=1)]))
+    copy, other_view = ask(gallery, vehicles[0])[:2]
+    assert (copy.id, other_view.id) == (1, 41) and other_view.verdict != "different"

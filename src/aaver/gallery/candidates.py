@@ -22,26 +22,25 @@ class Pairs(NamedTuple):
 
 
 def candidate_pairs(
-    vectors: Vectors, rows: Indices, vehicles: Indices, passings: Passings, calibration: Calibration
+    vectors: Vectors, rows: Indices, views: Indices, passings: Passings, calibration: Calibration
 ) -> Pairs:
     """Judge each of `rows` against its nearest others among them, from both ends of each pair.
 
-    `vehicles` numbers each of `rows`. Those of one vehicle are neither candidates nor rivals.
+    Rows with one number in `views` are one vehicle on one camera, and so no rivals.
     """
     among = vectors if len(rows) == len(vectors) else vectors[rows]
     parts = []
     for asked, found in neighbours(among, NEIGHBOURS):
         first, second = rows[asked, None], rows[found]
-        ruled_out = (found < 0) | (vehicles[asked, None] == vehicles[found])
+        ruled_out = (found < 0) | (views[first] == views[second])
         ruled_out |= passings.exclude(first, second) | passings.too_slow(first, second)
         cosines = np.where(ruled_out, -1, (among[found] @ among[asked, :, None])[..., 0])
         order = np.argsort(-cosines, axis=1)[:, :RIVALS]
         cosines, second = (np.take_along_axis(x, order, axis=1) for x in (cosines, second))
         kept = np.arange(min(KEPT, second.shape[1]))
         clues = evidence(cosines, vectors[second], kept, len(rows))
-        parts.append(
-            (second[:, kept], np.where(cosines[:, kept] > -1, calibration.log_odds(clues), np.nan))
-        )
+        odds = np.where(cosines[:, kept] > -1, calibration.log_odds(clues), np.nan)
+        parts.append((second[:, kept], odds))
     second, odds = map(np.concatenate, zip(*parts, strict=True))
     odds += _shift(odds[:, 0][np.isfinite(odds[:, 0])])
     valid = np.isfinite(odds)

@@ -1,6 +1,5 @@
 """`aaver link`: joining sightings into vehicles, the surest pairs first."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -11,7 +10,7 @@ from sqlalchemy import Connection
 
 from aaver.errors import StorageError
 from aaver.gallery import schema
-from aaver.gallery.candidates import KEPT, Pairs, candidate_pairs
+from aaver.gallery.candidates import Pairs, candidate_pairs
 from aaver.gallery.database import Database, read_state
 from aaver.gallery.groups import Groups
 from aaver.gallery.reviews import decided
@@ -20,9 +19,12 @@ from aaver.gallery.site import Site
 from aaver.gallery.travel import Passings
 from aaver.inference.card import Card
 from aaver.parallel import batched
-from aaver.retrieval.calibration import DIFFERENT_UP_TO, SAME_FROM, Calibration, to_probability
+from aaver.retrieval.calibration import DIFFERENT_UP_TO, Calibration, to_probability
 from aaver.retrieval.distances import Indices, Vectors
 
+# Stricter than a search's `same`, because one wrong join makes many wrong pairs. On held-out
+# vehicles, it is the lowest that keeps 95 % of the pairs right.
+JOINED_FROM = 0.93
 # Two groups are joined only if their members' mean cosine is this share of the joining pair's.
 COHESION = 0.6
 CHECKED_MEMBERS = 32
@@ -39,9 +41,10 @@ class Linker:
     def link(self, rows: Indices, calibration: Calibration) -> list[tuple[int, int, float]]:
         """Join what is sure. Return the likeliest unsure pair between each two vehicles."""
         pairs = [self._round(rows, calibration)]
-        # A bus that passes all day has only its own sightings on one camera for neighbours.
-        if max(len(self.groups.members(self.ids[row])) for row in rows) > KEPT // 2:
-            pairs.append(self._round(self._stand_ins(rows), calibration))
+        # Frames of one pass, or a bus that passes all day, crowd out the other cameras' sightings.
+        if len(views := self._views(rows)) < len(rows):
+            stand_ins = np.sort([row for own in views for row in own[:STAND_INS]])
+            pairs.append(self._round(stand_ins, calibration))
         doubts: dict[frozenset[int], tuple[int, int, float]] = {}
         for first, second, chance in chain.from_iterable(
             _above(each, DIFFERENT_UP_TO) for each in pairs
@@ -54,9 +57,11 @@ class Linker:
         return [doubt for doubt in doubts.values() if self._can_be_one(*map(self._rows, doubt[:2]))]
 
     def _round(self, rows: Indices, calibration: Calibration) -> Pairs:
-        vehicles = np.array([self.groups.head(self.ids[row]) for row in rows])
-        pairs = candidate_pairs(self.vectors, rows, vehicles, self.passings, calibration)
-        for first, second, _ in _above(pairs, SAME_FROM):
+        views = np.empty(len(self.ids), np.intp)
+        for own in self._views(rows):
+            views[own] = own[0]
+        pairs = candidate_pairs(self.vectors, rows, views, self.passings, calibration)
+        for first, second, _ in _above(pairs, JOINED_FROM):
             one, other = self.ids[first], self.ids[second]
             if self.groups.verdict(one, other) is None:
                 ours, theirs = self._rows(one), self._rows(other)
@@ -77,14 +82,12 @@ class Linker:
         parts = np.array_split(ours, 1 + len(ours) * len(theirs) // 10**6)
         return not any(self.passings.exclude(part[:, None], theirs).any() for part in parts)
 
-    def _stand_ins(self, rows: Indices) -> Indices:
-        taken: Counter[tuple[int, int]] = Counter()
-        kept = []
-        for row in rows.tolist():
-            key = self.groups.head(self.ids[row]), self.passings.cameras[row]
-            taken[key] += 1
-            kept += [row] if taken[key] <= STAND_INS else []
-        return np.array(kept)
+    def _views(self, rows: Indices) -> list[list[int]]:
+        """Sort rows by their vehicle and camera."""
+        found: dict[tuple[int, int], list[int]] = {}
+        for row, camera in zip(rows.tolist(), self.passings.cameras[rows].tolist(), strict=True):
+            found.setdefault((self.groups.head(self.ids[row]), camera), []).append(row)
+        return list(found.values())
 
 
 def _above(pairs: Pairs, least: float) -> Iterator[tuple[int, int, float]]:

@@ -20,10 +20,12 @@ Verdict = Literal["same", "different", "unsure"]
 Numbers = NDArray[np.float64]
 
 # From `scripts/fit_verdicts.py`, on vehicles that its model was not trained on.
-DEFAULT_WEIGHTS = (0.96, -0.24, -0.3, -2.85)
+DEFAULT_WEIGHTS = (0.97, -0.25, -0.3, -2.82)
 SAME_FROM, DIFFERENT_UP_TO = 0.87, 0.15
 RIVALS = 32
 SOFTNESS = 0.1  # rivals within about this of the best one add to its weight
+# A nearer one is the query's vehicle, which does not rule out that it was seen again.
+NEAREST_RIVAL = 0.7
 # A site's spread, measured on this many vehicles, weighs as much as the model's own.
 ENOUGH_VEHICLES = 20
 LEAST_SPREAD = 0.02
@@ -51,7 +53,8 @@ def evidence(cosines: Vectors, candidates: Vectors, chosen: Indices, count: int)
     """
     stretched = np.arctanh(cosines.astype(float).clip(-0.99, 0.99))
     distinct = 1 - repeats(candidates[..., chosen, :] @ candidates[..., :RIVALS, :].mT)
-    pull = (distinct * np.exp(stretched[..., None, :RIVALS] / SOFTNESS)).sum(axis=-1)
+    rivals = np.minimum(stretched[..., None, :RIVALS], np.arctanh(NEAREST_RIVAL))
+    pull = (distinct * np.exp(rivals / SOFTNESS)).sum(axis=-1)
     clues = stretched[..., chosen], SOFTNESS * np.log1p(pull), np.log(count) ** 2 / 10, 1
     return np.stack(np.broadcast_arrays(*clues), axis=-1)
 
