@@ -161,6 +161,15 @@ def test_mot_files_as_tools_write_them(tmp_path, text):
     assert (boxes.corners.tolist(), boxes.tracks.tolist()) == ([[10, 20, 40.5, 60]], [7])
 
 
+@pytest.mark.parametrize(
+    "row", ['1,7,"1,200.5",20,30,40', "1;7;1 200,5;20;30;40", "1,7,,20,30,40,1"]
+)
+def test_a_number_that_is_split_or_missing_does_not_shift_the_others(tmp_path, row):
+    (tmp_path / "a.txt").write_text(row)
+    with pytest.raises(AaverError, match="line 1: not frame"):
+        MotFile(tmp_path / "a.txt")
+
+
 def test_a_box_of_no_area_is_refused_by_its_line(tmp_path):
     (tmp_path / "a.txt").write_text("1,7,10,20,30,40\n2,7,10,20,0,40\n")
     with pytest.raises(AaverError, match="line 2: the box has no area"):

@@ -1,5 +1,6 @@
 """Boxes in a frame, and the MOT files in which users bring their own."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -90,9 +91,8 @@ class MotFile:
 def _rows(path: Path) -> Iterator[list[float]]:
     text, begun = read_text(path), False
     for line, row in enumerate(text.splitlines(), start=1):
-        row = row.replace(",", ".") if re.search(r"[;\t]", row) else row
-        cells = re.split(r"\s*[,;|]\s*|\s+", row.replace('"', "").strip(" \t,;|"))
-        if cells == [""] or (
+        cells = _cells(row)
+        if not any(cells) or (
             line <= HEADER_WITHIN_ROWS and not re.match(r"[-+.\d]+$", cells[0]) and not begun
         ):
             continue
@@ -113,3 +113,13 @@ def _rows(path: Path) -> Iterator[list[float]]:
         yield numbers
     if not begun and len(text.split()) > 20:
         raise AaverError(f"{path}: no row of frame, id, left, top, width, height, score")
+
+
+def _cells(row: str) -> list[str]:
+    """Split at one kind of separator, so that a thousands mark is an error and not a new cell."""
+    row = row.strip(" \t,;|")
+    mark = next((mark for mark in ";\t|," if mark in row), " ")
+    row = row if mark == "," else row.replace(",", ".")
+    # Cut short, since the csv module refuses a very long cell with an error of its own.
+    (cells,) = csv.reader([row[:10_000]], delimiter=mark, skipinitialspace=True)
+    return [cell.strip() for cell in cells]
