@@ -9,6 +9,7 @@ synthetic, and have no crops. IMAGES is a folder of real crops.
 import sys
 import tempfile
 import time
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def commands(location, images, folder):
     embed = run(*AAVER, "embed", images, "--out", folder / "vectors.npz")
     print(f"aaver embed: {embed}, {len(paths) / embed.seconds:.0f} images a second")
     for name, target in (("a new file", folder / "new.db"), ("this gallery", location)):
-        add = run(*AAVER, "add", target, images, "--camera=real")
+        add = run(*AAVER, "add", target, images, "--camera", uuid.uuid4().hex)
         print(f"aaver add to {name}: {add}, {embed.seconds / add.seconds:.0%} of embed's rate")
     stored = (folder / "new.db").stat().st_size - len(aaver.Embedder().file.content)
     crops = sum(path.stat().st_size for path in paths)

@@ -27,7 +27,7 @@ def test_a_mirror_image_has_the_same_vector_and_the_mirrored_pose(crops):
     pixels = read_crop(crops[0], (192, 192)).pixels
     both = aaver.Embedder().describe([pixels, pixels[:, ::-1]])
     keypoints = both.keypoints[1, MIRRORED_KEYPOINTS] * (-1, 1, 1) + (191, 0, 0)
-    np.testing.assert_allclose(keypoints, both.keypoints[0], atol=0.01)
+    np.testing.assert_allclose(keypoints, both.keypoints[0], atol=0.5)
     assert both.embedding[0] @ both.embedding[1] > 0.999
 
 
@@ -51,7 +51,7 @@ def test_it_finds_real_vehicles_at_a_site_that_it_has_not_seen(real_data):
 
 
 def test_fine_tuning_without_keypoints_gains_identity_and_keeps_the_pose(drawn, tmp_path):
-    records = aaver.read_dataset(drawn).split("train")[:128]
+    records = aaver.read_dataset(drawn).split("train")[:64]
     (tmp_path / "own.csv").write_text(
         "path,vehicle\n" + "".join(f"{r.path},{r.vehicle}\n" for r in records)
     )

@@ -152,3 +152,11 @@ def test_reviews_export_as_labels_that_training_reads(gallery, location, crops, 
     records = aaver.read_dataset(path).training_records()
     assert [record.vehicle for record in records] == ["1", "1", "1", "8"]
     assert records[3].path.read_bytes() == crops[7].read_bytes()
+
+
+def test_a_chain_of_look_alikes_does_not_become_one_vehicle(road):
+    fleet = again(strangers(1, seed=77).repeat(8, axis=0), noise=0.5)
+    north, south = (
+        put(road, again(fleet, seed), camera) for seed, camera in enumerate(("north", "south"))
+    )
+    assert joined(road) - ALL == set(zip(north, south, strict=True))

@@ -148,7 +148,7 @@ def fit_weights(searches: Searches, pull: float) -> Numbers:
         fit = counts @ (np.logaddexp(0, odds) - searches.right * odds)
         return float((fit + pull * np.square(weights - start).sum()) / counts.sum())
 
-    bounds = [(0, None), (None, 0), (None, WEAKEST_SIZE_WEIGHT), (None, None)]
+    bounds = [(0, None), (0, None), (None, WEAKEST_SIZE_WEIGHT), (None, None)]
     weights: Numbers = minimize(loss, start, bounds=bounds).x
     return weights
 

@@ -29,7 +29,7 @@ def candidate_pairs(
     Rows with one number in `views` are one vehicle on one camera, and so no rivals.
     """
     among = vectors if len(rows) == len(vectors) else vectors[rows]
-    parts = []
+    parts, sizes = [], np.bincount(passings.cameras[rows])
     for asked, found in neighbours(among, NEIGHBOURS):
         first, second = rows[asked, None], rows[found]
         ruled_out = (found < 0) | (views[first] == views[second])
@@ -38,7 +38,12 @@ def candidate_pairs(
         order = np.argsort(-cosines, axis=1)[:, :RIVALS]
         cosines, second = (np.take_along_axis(x, order, axis=1) for x in (cosines, second))
         kept = np.arange(min(KEPT, second.shape[1]))
-        clues = evidence(cosines, vectors[second], kept, len(rows))
+        # A vehicle may pass every camera, so only those on a candidate's camera are its rivals.
+        cameras, elsewhere = passings.cameras[second], len(rows) - sizes[passings.cameras[first]]
+        contest = cameras[:, kept, None] == cameras[:, None]
+        clues = evidence(
+            cosines, vectors[second], kept, np.maximum(elsewhere, sizes[cameras[:, kept]]), contest
+        )
         odds = np.where(cosines[:, kept] > -1, calibration.log_odds(clues), np.nan)
         parts.append((second[:, kept], odds))
     second, odds = map(np.concatenate, zip(*parts, strict=True))

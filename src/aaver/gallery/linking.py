@@ -22,11 +22,12 @@ from aaver.parallel import batched
 from aaver.retrieval.calibration import DIFFERENT_UP_TO, Calibration, to_probability
 from aaver.retrieval.distances import Indices, Vectors
 
-# Stricter than a search's `same`, because one wrong join makes many wrong pairs. On held-out
-# vehicles, it is the lowest that keeps 95 % of the pairs right.
-JOINED_FROM = 0.93
+# On held-out vehicles, the lowest that keeps about 95 % of the pairs right.
+JOINED_FROM = 0.8
 # Two groups are joined only if their members' mean cosine is this share of the joining pair's.
 COHESION = 0.6
+# Look-alikes are most alike on one camera, so a vehicle that returns to it must look much the same.
+RETURN_COSINE = 0.92
 CHECKED_MEMBERS = 32
 STAND_INS = 2  # for a vehicle's sightings on one camera, in the second round
 
@@ -65,16 +66,22 @@ class Linker:
             one, other = self.ids[first], self.ids[second]
             if self.groups.verdict(one, other) is None:
                 ours, theirs = self._rows(one), self._rows(other)
-                centres = (
-                    self.vectors[each[:CHECKED_MEMBERS]].mean(axis=0) for each in (ours, theirs)
-                )
-                holds = np.dot(*centres) >= COHESION * (self.vectors[first] @ self.vectors[second])
-                if holds and self._can_be_one(ours, theirs):
+                cosine = self.vectors[first] @ self.vectors[second]
+                if self._look_as_one(ours, theirs, cosine) and self._can_be_one(ours, theirs):
                     self.groups.join(one, other)
         return pairs
 
     def _rows(self, sighting: int) -> Indices:
         return self.passings.ids.searchsorted(self.groups.members(sighting))
+
+    def _look_as_one(self, ours: Indices, theirs: Indices, joining: float) -> bool:
+        """Keep chains of look-alikes from growing into one vehicle."""
+        ours, theirs = ours[:CHECKED_MEMBERS], theirs[:CHECKED_MEMBERS]
+        cosines = self.vectors[ours] @ self.vectors[theirs].T
+        shared = cosines[self.passings.cameras[ours, None] == self.passings.cameras[theirs]]
+        returns = not len(shared) or shared.max() >= RETURN_COSINE
+        returns = returns or self.passings.one_track(ours[:, None], theirs).any()
+        return bool(returns and cosines.mean() >= COHESION * joining)
 
     def _can_be_one(self, ours: Indices, theirs: Indices) -> bool:
         if len(ours) == len(theirs) == 1:  # candidates are checked already

@@ -122,10 +122,15 @@ class Passings:
         gap = self.times[second] - self.times[first]
         later = np.where(in_scene, self.positions[second] - self.positions[first], gap)
         at_once = (later <= self.lengths[first]) & (-later <= self.lengths[second])
-        one_track = (self.tracks[first] == self.tracks[second]) & (self.tracks[first] >= 0)
-        two_tracks = at_once & (self.cameras[first] == self.cameras[second]) & ~one_track
+        two_tracks = at_once & (self.cameras[first] == self.cameras[second])
+        two_tracks &= ~self.one_track(first, second)
         excluded: Mask = two_tracks | (np.abs(gap) < self._limits(first, second)[..., 0])
         return excluded
+
+    def one_track(self, first: Indices, second: Indices) -> Mask:
+        """Tell the pairs of rows that a label file puts into one pass of one camera."""
+        same: Mask = (self.tracks[first] == self.tracks[second]) & (self.tracks[first] >= 0)
+        return same & (self.cameras[first] == self.cameras[second])
 
     def too_slow(self, first: Indices, second: Indices) -> Mask:
         """Tell the pairs of rows that lie further apart than a trip between their cameras."""

@@ -17,7 +17,7 @@ from aaver.images import Crop, Encoded, ImageSource, Region, image_name, read_cr
 from aaver.inference.model_file import Device, ModelFile
 from aaver.inference.workers import workers_at
 from aaver.parallel import batched
-from aaver.pose import ORIENTATIONS, VISIBLE_FROM
+from aaver.pose import ORIENTATIONS
 
 # A CPU core does best on a batch that stays in its cache; a GPU wants a large one.
 BATCH = {"cpu": 4, "cuda": 64}
@@ -25,8 +25,9 @@ BATCH = {"cpu": 4, "cuda": 64}
 _Batch = list[tuple[int, ImageSource]]  # with each image's place in the input
 _Outcome = tuple[dict[str, NDArray[Any]], list[ImageError]]
 
-# With fewer key-points in sight, a picture is not a crop of one vehicle.
-LEAST_KEYPOINTS = 2
+# Without so many key-points of this confidence, a picture is not a crop of one vehicle. It is low,
+# because a vehicle of an unfamiliar kind gets faint key-points, and anything else almost none.
+LEAST_KEYPOINTS, LEAST_CONFIDENCE = 2, 0.2
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Description:
     def is_vehicle(self) -> bool:
         if self.keypoints is None:
             return True
-        return bool((self.keypoints[:, 2] >= VISIBLE_FROM).sum() >= LEAST_KEYPOINTS)
+        return bool((self.keypoints[:, 2] >= LEAST_CONFIDENCE).sum() >= LEAST_KEYPOINTS)
 
 
 def merge(views: Sequence[Description]) -> Description:

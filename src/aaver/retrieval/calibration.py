@@ -1,9 +1,9 @@
 """From cosines to probabilities and verdicts.
 
-A match's log-odds are linear in four clues: its cosine, that of its rivals, the gallery's size
-as (ln N)² / 10, and 1. Cosines count in units of the spread between strangers at the site, which
-lets one set of weights serve other sites and other models. A query is taken to be as likely to be
-in the gallery as not.
+A match's log-odds are linear in four clues: its cosine, its lead over its rivals, the gallery's
+size as (ln N)² / 10, and 1. The cosine counts in units of the spread between strangers at the site,
+which lets one set of weights serve other sites and other models. A query is taken to be as likely
+to be in the gallery as not.
 """
 
 from collections.abc import Sequence
@@ -20,12 +20,12 @@ Verdict = Literal["same", "different", "unsure"]
 Numbers = NDArray[np.float64]
 
 # From `scripts/fit_verdicts.py`, on vehicles that its model was not trained on.
-DEFAULT_WEIGHTS = (0.97, -0.25, -0.3, -2.82)
-SAME_FROM, DIFFERENT_UP_TO = 0.87, 0.15
+DEFAULT_WEIGHTS = (0.69, 0.19, -0.5, -2.95)
+SAME_FROM, DIFFERENT_UP_TO = 0.85, 0.15
 RIVALS = 32
 SOFTNESS = 0.1  # rivals within about this of the best one add to its weight
 # A nearer one is the query's vehicle, which does not rule out that it was seen again.
-NEAREST_RIVAL = 0.7
+NEAREST_RIVAL = 0.85
 # A site's spread, measured on this many vehicles, weighs as much as the model's own.
 ENOUGH_VEHICLES = 20
 LEAST_SPREAD = 0.02
@@ -45,17 +45,25 @@ def scatter_of(sample: Vectors, centres: Vectors) -> Scatter:
     return Scatter(float(spread), float(shares.sum()))
 
 
-def evidence(cosines: Vectors, candidates: Vectors, chosen: Indices, count: int) -> Numbers:
+def evidence(
+    cosines: Vectors,
+    candidates: Vectors,
+    chosen: Indices,
+    count: Indices | int,
+    contest: NDArray[np.bool_] | bool = True,
+) -> Numbers:
     """Return the clues (..., K, 4) of the `chosen` (K,) among a query's candidates (..., S, D).
 
     The candidates come nearest first, with their `cosines` (..., S) to the query, out of `count`
-    sightings. One that looks like another picture of the match is no rival to it.
+    sightings. One that looks like another picture of the match is no rival to it, and neither is
+    one for which `contest` (..., K, S) is false.
     """
     stretched = np.arctanh(cosines.astype(float).clip(-0.99, 0.99))
     distinct = 1 - repeats(candidates[..., chosen, :] @ candidates[..., :RIVALS, :].mT)
     rivals = np.minimum(stretched[..., None, :RIVALS], np.arctanh(NEAREST_RIVAL))
-    pull = (distinct * np.exp(rivals / SOFTNESS)).sum(axis=-1)
-    clues = stretched[..., chosen], SOFTNESS * np.log1p(pull), np.log(count) ** 2 / 10, 1
+    pull = (contest * distinct * np.exp(rivals / SOFTNESS)).sum(axis=-1)
+    lead = stretched[..., chosen] / SOFTNESS - np.log1p(pull)
+    clues = cosines[..., chosen], lead, np.log(count) ** 2 / 10, 1
     return np.stack(np.broadcast_arrays(*clues), axis=-1)
 
 
@@ -77,7 +85,7 @@ class Calibration:
 
     def scaled(self, clues: Numbers) -> Numbers:
         unit = self.spread or np.nan
-        scaled: Numbers = clues / (unit, unit, 1, 1)
+        scaled: Numbers = clues / (unit, 1, 1, 1)
         return scaled
 
     def log_odds(self, clues: Numbers) -> Numbers:

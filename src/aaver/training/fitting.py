@@ -20,6 +20,8 @@ from aaver.training.sampler import Rows
 
 BATCH = 32
 PROJECTION_IMAGES = 8192
+# Of each of several data sets. One of many vehicles, each in like views, would drown the others.
+PROJECTION_VEHICLES = 300
 
 
 @torch.no_grad()
@@ -35,8 +37,14 @@ def label_pose(network: FastNet, data: TrainingData) -> None:
 
 @torch.no_grad()
 def fit_projection(network: FastNet, data: TrainingData, config: FastNetwork) -> None:
-    shuffled = np.random.default_rng(0).permutation(data.vehicle_count)[data.vehicles]
-    rows = np.argsort(shuffled, kind="stable")[:PROJECTION_IMAGES]  # whole vehicles, at random
+    random, places = np.random.default_rng(0), np.empty(data.vehicle_count, int)
+    for source in range(len(data.datasets)):
+        own = data.vehicle_sources.numpy() == source
+        places[own] = random.permutation(own.sum())
+    places = places[data.vehicles]
+    rows = np.argsort(places, kind="stable")[:PROJECTION_IMAGES]  # whole vehicles, at random
+    if len(data.datasets) > 1:
+        rows = rows[places[rows] < PROJECTION_VEHICLES]
     batches = _run(network, data, rows, "Fitting the projection", mirror=False)
     vectors = torch.cat([network.joined(parts) for _, parts in batches]).cpu().double()
     weight = network.projection.weight
