@@ -1,5 +1,7 @@
 """The model inside the package."""
 
+import shutil
+
 import numpy as np
 from PIL import Image
 
@@ -50,13 +52,17 @@ def test_it_finds_real_vehicles_at_a_site_that_it_has_not_seen(real_data):
     assert aaver.evaluate(real_data / "two-cameras/labels.csv")["mAP"] > 85
 
 
-def test_fine_tuning_without_keypoints_gains_identity_and_keeps_the_pose(drawn, tmp_path):
-    records = aaver.read_dataset(drawn).split("train")[:64]
-    (tmp_path / "own.csv").write_text(
-        "path,vehicle\n" + "".join(f"{r.path},{r.vehicle}\n" for r in records)
+def test_fine_tuning_without_keypoints_fits_the_site_and_keeps_the_pose(drawn, tmp_path):
+    site = shutil.copytree(drawn, tmp_path / "site")
+    for path in site.glob("image_*/*_c00[1357]_*"):  # these cameras swap red and blue
+        Image.fromarray(np.asarray(Image.open(path))[..., ::-1]).save(path, quality=90)
+    rows = (f"{r.path},{r.vehicle}\n" for r in aaver.read_dataset(site).split("train")[:128])
+    (tmp_path / "own.csv").write_text("path,vehicle\n" + "".join(rows))
+    brief = {"stages.joint.epochs": 5}
+    trained = aaver.train(
+        tmp_path / "own.csv", tmp_path / "run", start_from="bundled", settings=brief
     )
-    trained = aaver.train(tmp_path / "own.csv", tmp_path / "run", start_from="bundled")
-    before, after = aaver.evaluate(drawn), aaver.evaluate(drawn, trained.model)
-    assert after["mAP"] > before["mAP"]
-    assert after["pose"]["error"] < 1.15 * before["pose"]["error"]
+    before, after = aaver.evaluate(site), aaver.evaluate(site, trained.model)
+    assert after["mAP"] > before["mAP"] + 5
+    assert after["pose"]["error"] < before["pose"]["error"] + 0.2
     assert set(aaver.Embedder(trained.model).card.licences) == set(aaver.Embedder().card.licences)

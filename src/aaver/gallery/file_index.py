@@ -7,8 +7,10 @@ import json
 import math
 import shutil
 import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import faiss
@@ -19,23 +21,34 @@ from sqlalchemy import Connection
 from aaver.console import progress_bar
 from aaver.errors import StorageError
 from aaver.gallery.database import Database, index_files, read_state
-from aaver.gallery.schema import sightings
+from aaver.gallery.schema import descriptions, sightings
 from aaver.gallery.sightings import (
     IDS_AT_ONCE,
     VECTORS,
     Condition,
     Rows,
-    read_rows,
+    count_where,
     stream_rows,
     to_rows,
+    unindexed,
 )
+from aaver.parallel import batched
 from aaver.retrieval.approximate import SAMPLE_PER_CLUSTER, probe, trained_index
 from aaver.retrieval.distances import Vectors
 
 # A vehicle seen from another side lies far off, so a large share of the clusters is searched.
-PROBED_SHARE = 0.3
+PROBED_SHARE = 0.45
 LEAST_PROBED = 150_000  # sightings
 MOST_ASKED = 20 * IDS_AT_ONCE
+# Reading a row costs far more than ranking one, so so many times more are ranked than read.
+RANKED = 4
+CAMERAS = 2**24  # an id in the index is a sighting's number times this, plus its camera's
+
+# One JSON list binds several times faster than a parameter for each number.
+_IDS = sql.select(sql.func.json_each(sql.bindparam("ids")).table_valued("value"))
+_VECTORS = sql.select(descriptions.c.sighting, descriptions.c.vector).where(
+    descriptions.c.sighting.in_(_IDS)
+)
 
 
 @dataclass
@@ -62,7 +75,7 @@ class FileIndex:
         with progress_bar() as bar:
             task = bar.add_task("Indexing", total=count)
             for rows in stream_rows(connection, sightings.c.id > index.last):
-                index.faiss_index.add_with_ids(rows.vectors, rows.ids)
+                index.faiss_index.add_with_ids(rows.vectors, rows.ids * CAMERAS + rows.cameras)
                 index.last = int(rows.ids[-1])
                 bar.update(task, completed=index.count)
         with suppress(OSError, StorageError):  # where it cannot be kept, it serves from memory
@@ -70,19 +83,38 @@ class FileIndex:
         return index
 
     def nearest(
-        self, connection: Connection, query: Vectors, where: list[Condition], count: int
+        self,
+        connection: Connection,
+        query: Vectors,
+        handicaps: Vectors,
+        where: list[Condition],
+        count: int,
     ) -> Rows | None:
-        """Return about the `count` nearest that pass the filter, or None if too few are near."""
         clusters = faiss.extract_index_ivf(self.faiss_index).nlist
-        probes, asked = math.ceil(clusters * max(PROBED_SHARE, LEAST_PROBED / self.count)), count
+        probes = math.ceil(clusters * max(PROBED_SHARE, LEAST_PROBED / self.count))
+        asked, probes = RANKED * count * (1 + bool(where)), probes * (1 + bool(where))
         while asked <= MOST_ASKED:
-            asked *= 3 if where else 1
-            (ids,) = probe(self.faiss_index, query[None], asked, probes)
-            rows = read_rows(connection, ids.tolist(), where, count)
+            (scores,), (found,) = probe(self.faiss_index, query[None], asked, probes)
+            ids, cameras = np.divmod(found[found >= 0], CAMERAS)
+            order = np.argsort(handicaps.take(cameras, mode="clip") - scores[found >= 0])
+            camera_of = dict(zip(ids[order].tolist(), cameras[order].tolist(), strict=True))
+            first = list(islice(_passing(connection, camera_of, where, count), count))
+            stored = connection.execute(_VECTORS, {"ids": json.dumps(first)}).all()
+            rows = to_rows([(number, camera_of[number], vector) for number, vector in stored])
             if len(rows.ids) >= count:
                 return rows
-            asked, probes = asked * max(2, count // (1 + len(rows.ids)) // 2), 2 * probes
+            asked, probes = asked * 2 * max(2, count // (1 + len(rows.ids))), 2 * probes
         return None
+
+    @staticmethod
+    def seems_current(database: Database, connection: Connection, spare: int) -> bool:
+        """Read only the header. A search checks the rest."""
+        with suppress(OSError, ValueError, TypeError), index_files(database)[0].open("rb") as file:
+            file.seek(4)
+            _, last, stamp = json.loads(file.readline(1000))
+            lacking = count_where(connection, sightings.c.id > int(last))
+            return bool(stamp == _stamp(connection, last) and lacking <= spare)
+        return False
 
     @classmethod
     def _read(cls, database: Database, connection: Connection) -> Self | None:
@@ -109,6 +141,19 @@ class FileIndex:
                     partial.replace(path)
                 finally:
                     partial.unlink(missing_ok=True)
+
+
+def _passing(
+    connection: Connection, ids: Iterable[int], where: list[Condition], step: int
+) -> Iterator[int]:
+    query = (
+        sql.select(sightings.c.id).where(sightings.c.id.in_(_IDS), *unindexed(where))
+        if where
+        else None
+    )
+    for some in batched(ids, step):
+        kept = some if query is None else connection.scalars(query, {"ids": json.dumps(some)}).all()
+        yield from filter(set(kept).__contains__, some)
 
 
 def _checksum(header: bytes, body: bytes | memoryview) -> bytes:

@@ -22,7 +22,7 @@ from aaver.gallery.comparing import Comparison, weigh
 from aaver.gallery.copying import copy_gallery
 from aaver.gallery.database import Database, read_state
 from aaver.gallery.journeys import Journeys
-from aaver.gallery.nearest import View, open_index
+from aaver.gallery.nearest import View, update_index
 from aaver.gallery.pictures import Choice, Looker, as_detector
 from aaver.gallery.reembedding import insert_model, reembed
 from aaver.gallery.search import Asking, Matches, Query, find_matches
@@ -308,7 +308,7 @@ class Gallery:
         with closing(Database(location, create=True)) as target:
             count = copy_gallery(self.database, target)
             with target.reading() as connection:
-                open_index(target, connection)
+                update_index(target, connection)
         return count
 
     def _create(self, zone: str) -> None:
@@ -352,9 +352,8 @@ class Gallery:
             return self._view
 
     def _update_index(self) -> None:
-        """Spare the next search that wait."""
         with self.database.reading() as connection:
-            open_index(self.database, connection)
+            update_index(self.database, connection)
 
     def _link(self, link_settings: dict[str, Any]) -> Journeys:
         from aaver.gallery.linking import link  # faiss is slow to import

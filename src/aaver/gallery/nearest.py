@@ -27,8 +27,17 @@ class Index(Protocol):
     @property
     def count(self) -> int: ...
     def nearest(
-        self, connection: Connection, query: Vectors, where: list[Condition], count: int
-    ) -> Rows | None: ...
+        self,
+        connection: Connection,
+        query: Vectors,
+        handicaps: Vectors,
+        where: list[Condition],
+        count: int,
+    ) -> Rows | None:
+        """Return at least `count` that pass the filter, about the nearest, or None if it cannot.
+
+        Centring will take `handicaps` off the scores of each camera's sightings.
+        """
 
 
 def open_index(database: Database, connection: Connection) -> Index | None:
@@ -43,6 +52,16 @@ def open_index(database: Database, connection: Connection) -> Index | None:
     from aaver.gallery.file_index import FileIndex  # faiss is slow to import
 
     return FileIndex.open(database, connection, count, MOST_UNINDEXED)
+
+
+def update_index(database: Database, connection: Connection) -> None:
+    """Spare the next search the wait, without reading a whole index that needs nothing."""
+    if database.path and _count(connection) > MOST_UNINDEXED:
+        from aaver.gallery.file_index import FileIndex
+
+        if FileIndex.seems_current(database, connection, MOST_UNINDEXED):
+            return
+    open_index(database, connection)
 
 
 @dataclass(frozen=True)
@@ -103,7 +122,8 @@ class View:
             recent = recent.take(kept)
         parts = [_best(recent, query, count)]
         if self.index:
-            near = self.index.nearest(connection, query, where, count)
+            handicaps = self.site.centres @ query * centre
+            near = self.index.nearest(connection, query, handicaps, where, count)
             older = stream_rows(connection, sightings.c.id <= self.index.last, *unindexed(where))
             parts += map(best, older if near is None else [near])
         return _best(_joined(parts), query, count)

@@ -19,14 +19,14 @@ from aaver.gallery.sightings import (
     Condition,
     Rows,
     count_where,
-    read_rows,
     stream_rows,
     to_rows,
     unindexed,
 )
 from aaver.retrieval.distances import Vectors
 
-PROBED_SHARE = 0.3
+PROBED_SHARE = 0.5
+READ = 3  # times as many rows as are wanted, since centring reorders them
 LEAST_PROBED = 50_000  # sightings
 MOST_LENGTH = 4000  # of a vector that pgvector can index
 
@@ -57,10 +57,15 @@ class PostgresIndex:
         return cls._read(connection, count)
 
     def nearest(
-        self, connection: Connection, query: Vectors, where: list[Condition], count: int
+        self,
+        connection: Connection,
+        query: Vectors,
+        handicaps: Vectors,
+        where: list[Condition],
+        count: int,
     ) -> Rows | None:
-        """Return about the `count` nearest that pass the filter, or None if too few are near."""
-        probes = math.ceil(self.lists * min(1, max(PROBED_SHARE, LEAST_PROBED / self.count)))
+        share = max(PROBED_SHARE, LEAST_PROBED / self.count) * (1 + bool(where))
+        probes = math.ceil(self.lists * min(1, share))
         # Without an iterative scan, a filter would only thin out what the first lists hold.
         connection.exec_driver_sql(
             f"SET LOCAL ivfflat.probes = {probes}; "
@@ -73,9 +78,12 @@ class PostgresIndex:
                 *unindexed(where)
             )
         distance = _INDEXED.c.vector.max_inner_product(query)
-        ids = connection.scalars(near.order_by(distance).limit(count)).all()
+        ids = connection.scalars(near.order_by(distance).limit(READ * count)).all()
         connection.exec_driver_sql("RESET enable_sort")
-        return read_rows(connection, ids, [], count) if len(ids) == count else None
+        found = VECTORS.where(
+            sightings.c.id == sql.any_(sql.bindparam("ids", ids, sql.ARRAY(sql.BigInteger)))
+        )
+        return to_rows(connection.execute(found).all()) if len(ids) >= count else None
 
     @classmethod
     def _read(cls, connection: Connection, count: int) -> Self | None:

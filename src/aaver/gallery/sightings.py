@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -125,7 +124,6 @@ def to_description(row: sql.Row[*tuple[Any, ...]]) -> Description:
 
 VECTORS = sql.select(sightings.c.id, sightings.c.camera, descriptions.c.vector).join(descriptions)
 _IN_IDS = sightings.c.id.in_(sql.bindparam("ids", expanding=True))
-_VECTORS_BY_ID = VECTORS.where(_IN_IDS).order_by(sightings.c.id)
 _DETAILS = (
     sql.select(sightings, descriptions, cameras.c.name, links.c.vehicle.label("linked"))
     .select_from(sightings.join(descriptions).join(cameras).outerjoin(links))
@@ -133,29 +131,11 @@ _DETAILS = (
 )
 
 
-def to_rows(found: Sequence[sql.Row[*tuple[Any, ...]]], length: int = 0) -> Rows:
+def to_rows(found: Sequence[Sequence[Any]], length: int = 0) -> Rows:
     """Turn results of `VECTORS` into arrays. `length` shapes the vectors if there are none."""
     ids, camera_numbers, blobs = zip(*found, strict=True) if found else ((), (), ())
     vectors = np.frombuffer(b"".join(blobs), "<f4").reshape(len(ids), -1 if ids else length)
     return Rows(np.array(ids, np.intp), np.array(camera_numbers, np.intp), vectors)
-
-
-def read_rows(
-    connection: Connection, ids: Sequence[int], where: list[Condition], limit: int
-) -> Rows:
-    """Return the first `limit` of these sightings that pass the filter, in order of number."""
-    if where:
-        query = sql.select(sightings.c.id).where(_IN_IDS, *unindexed(where))
-        parts = (
-            connection.scalars(query, {"ids": some}).all() for some in batched(ids, IDS_AT_ONCE)
-        )
-        passing = set(chain.from_iterable(parts))
-        ids = [number for number in ids if number in passing]
-    parts = (
-        connection.execute(_VECTORS_BY_ID, {"ids": some}).all()
-        for some in batched(sorted(ids[:limit]), IDS_AT_ONCE)
-    )
-    return to_rows([*chain.from_iterable(parts)])
 
 
 def unindexed(where: list[Condition]) -> list[Condition]:

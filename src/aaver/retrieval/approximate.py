@@ -31,13 +31,16 @@ def trained_index(sample: Vectors, clusters: int) -> Any:
     return index
 
 
-def probe(index: Any, queries: Vectors, count: int, clusters: int) -> Indices:
-    """Return the ids (Q, count) nearest to each query in its nearest clusters; -1 for none."""
+def probe(index: Any, queries: Vectors, count: int, clusters: int) -> tuple[Vectors, Indices]:
+    """Return the scores and ids (Q, count) nearest to each query in its nearest clusters.
+
+    An id of -1 stands for none.
+    """
     settings = faiss.SearchParametersIVF()
     # Asked for more clusters than there are, faiss returns arbitrary rows.
     settings.nprobe = min(clusters, faiss.extract_index_ivf(index).nlist)
-    found: Indices = index.search(queries, count, params=settings)[1]
-    return found
+    scores, ids = index.search(queries, count, params=settings)
+    return scores, ids
 
 
 def neighbours(vectors: Vectors, count: int) -> Iterator[tuple[Indices, Indices]]:
@@ -56,5 +59,5 @@ def neighbours(vectors: Vectors, count: int) -> Iterator[tuple[Indices, Indices]
         if index is None:
             found = np.argpartition(-block @ vectors.T, count - 1, axis=1)[:, :count]
         else:
-            found = probe(index, block, count, LINK_PROBES)
+            _, found = probe(index, block, count, LINK_PROBES)
         yield np.arange(start, start + len(block)), found
