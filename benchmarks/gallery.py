@@ -29,6 +29,15 @@ from synthetic import START, STEP, fill
 QUERIES = 100
 
 
+def at_its_best(search, queries):
+    """For one query, faiss may be faster on one thread than on all."""
+    times = []
+    for threads in (1, faiss.omp_get_max_threads()):
+        faiss.omp_set_num_threads(threads)
+        times.append(median_ms(search, queries))
+    return min(times)
+
+
 def searching(gallery, count, queries):
     """The peer holds the centred vectors, so its answers are those of an exact default search."""
     flat = faiss.IndexFlatIP(queries.shape[1])
@@ -53,7 +62,7 @@ def searching(gallery, count, queries):
 
         truth = exact(centred)[1]
         recall = np.mean([np.isin(t, ours(q)) for q, t in zip(queries, truth, strict=True)])
-        own, peer = median_ms(ours, queries), median_ms(exact, centred[:30, None])
+        own, peer = median_ms(ours, queries), at_its_best(exact, centred[:30, None])
         print(
             f"{share:6.1%} kept: {own:.1f} ms, flat {peer:.1f} ms, "
             f"{peer / own:.1f}×, recall {recall:.3f}"
