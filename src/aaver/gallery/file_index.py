@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import Any, Self
 
@@ -119,12 +120,14 @@ class FileIndex:
     @classmethod
     def _read(cls, database: Database, connection: Connection) -> Self | None:
         with suppress(OSError, RuntimeError), index_files(database)[0].open("rb") as file:
-            checksum, header, body = file.read(4), file.readline(1000), file.read()
-            if checksum == _checksum(header, body):
-                trained_at, last, stamp = json.loads(header)
+            # Read twice, in pieces: whole copies in memory would take longer than that.
+            if file.read(4) == _checksum(iter(lambda: file.read(2**20), b"")):
+                file.seek(4)
+                trained_at, last, stamp = json.loads(file.readline())
                 if stamp == _stamp(connection, last):
-                    index = faiss.deserialize_index(np.frombuffer(body, np.uint8))
-                    return cls(index, trained_at, last)
+                    return cls(
+                        faiss.read_index(faiss.PyCallbackIOReader(file.read)), trained_at, last
+                    )
         return None
 
     def _write(self, database: Database, stamp: list[object]) -> None:
@@ -137,7 +140,7 @@ class FileIndex:
                 try:
                     with partial.open("wb") as file:
                         shutil.copymode(str(database.path), partial)
-                        file.writelines([_checksum(header, body), header, body])
+                        file.writelines([_checksum([header, body]), header, body])
                     partial.replace(path)
                 finally:
                     partial.unlink(missing_ok=True)
@@ -156,8 +159,8 @@ def _passing(
         yield from filter(set(kept).__contains__, some)
 
 
-def _checksum(header: bytes, body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body, zlib.crc32(header)).to_bytes(4)
+def _checksum(pieces: Iterable[bytes | memoryview]) -> bytes:
+    return reduce(lambda before, piece: zlib.crc32(piece, before), pieces, 0).to_bytes(4)
 
 
 def _stamp(connection: Connection, last: int) -> list[object]:
