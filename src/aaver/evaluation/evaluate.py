@@ -77,7 +77,11 @@ def evaluate(
             kept = [row for row, record in enumerate(records) if record.vehicle not in seen]
             scores["left_out"] = {"vehicles": len(seen), "images": len(records) - len(kept)}
             records, files = [records[row] for row in kept], [files[row] for row in kept]
-        described = embedder.describe([record.image for record in records], progress=True)
+        # VeRi's queries are copies of gallery images. Each is embedded, and its pose counted, once.
+        once = {file: row for row, file in enumerate(files)}
+        places = {file: place for place, file in enumerate(once)}
+        described = embedder.describe([records[row].image for row in once.values()], progress=True)
+        described = described.take([places[file] for file in files])
         scores["model"], raw = embedder.card.name, described.embedding
         if described.coarse_keypoints is not None:  # the paper's network
             scores["compcars"] = embedder.card.compcars
@@ -100,9 +104,7 @@ def evaluate(
             alone = scoring.run_trials(chosen, records, labels, unit, distances, seed)
             summary = scoring.summarise(alone, labels.vehicles, ap, seed)
             scores["global"] = {key: summary[key] for key in ("mAP", "rank1")}
-        # VeRi's queries are copies of gallery images, and count once.
-        once = list({file: row for row, file in enumerate(files)}.values())
-        if pose := PoseErrors.measure(records, once, described):
+        if pose := PoseErrors.measure(records, list(once.values()), described):
             scores["pose"] = pose.summary()
     if report is not None:
         write_report(Path(report), scores, records, trials[0].outcomes, described, pose)

@@ -74,6 +74,12 @@ class Descriptions:
         """Return the name of an image's likeliest orientation, if the model gives one."""
         return None if self.orientation is None else ORIENTATIONS[self.orientation[row].argmax()]
 
+    def take(self, rows: list[int]) -> "Descriptions":
+        arrays: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
+
     def each(self) -> list[Description]:
         keypoints = None
         if self.keypoints is not None:

@@ -10,6 +10,7 @@ from aaver.gallery.pictures import Looker
 from aaver.gallery.search import MAX_TOP, Matches
 from aaver.gallery.sightings import Sighting
 from aaver.images import parse_box
+from aaver.parallel import ordered_map
 from aaver.server import shapes
 from aaver.server.common import MAX_PAGE, Number, OpenGallery
 from aaver.server.uploads import UploadRoute, opened
@@ -53,7 +54,7 @@ def embed(
                 seen.problem,
                 shapes.Keypoint.all_of(seen.described),
             )
-            for seen in map(Looker(gallery.model, None, parse_box(box)).subject, images)
+            for seen in ordered_map(Looker(gallery.model, None, parse_box(box)).subject, images)
         ]
 
 
