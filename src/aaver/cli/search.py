@@ -117,7 +117,8 @@ def search(
     for answer in found.answers:
         if answer.query.problem:
             stderr.print(
-                f"Note: {answer.query.name}: {answer.query.problem}, so no match is called the same"
+                f"Note: {answer.query.name}: {answer.query.problem}, so no match is called the "
+                "same. For a whole frame, give --detect or --box"
             )
     if count := found.answers[0].without_time:
         stderr.print(f"Note: {count} sightings have no time, and the time filter left them out")

@@ -125,9 +125,8 @@ class FileIndex:
                 file.seek(4)
                 trained_at, last, stamp = json.loads(file.readline())
                 if stamp == _stamp(connection, last):
-                    return cls(
-                        faiss.read_index(faiss.PyCallbackIOReader(file.read)), trained_at, last
-                    )
+                    reader = faiss.PyCallbackIOReader(file.read)  # type: ignore[attr-defined]
+                    return cls(faiss.read_index(reader), trained_at, last)
         return None
 
     def _write(self, database: Database, stamp: list[object]) -> None:

@@ -130,7 +130,8 @@ class Passings:
     def one_track(self, first: Indices, second: Indices) -> Mask:
         """Tell the pairs of rows that a label file puts into one pass of one camera."""
         same: Mask = (self.tracks[first] == self.tracks[second]) & (self.tracks[first] >= 0)
-        return same & (self.cameras[first] == self.cameras[second])
+        same &= self.cameras[first] == self.cameras[second]
+        return same
 
     def too_slow(self, first: Indices, second: Indices) -> Mask:
         """Tell the pairs of rows that lie further apart than a trip between their cameras."""

@@ -24,7 +24,7 @@ def trained_index(sample: Vectors, clusters: int) -> Any:
     index = faiss.index_factory(
         length, layout if padded == length else f"Pad{padded},{layout}", faiss.METRIC_INNER_PRODUCT
     )
-    lists = faiss.downcast_index(faiss.extract_index_ivf(index))
+    lists: Any = faiss.downcast_index(faiss.extract_index_ivf(index))
     for clustering in (lists.cp, lists.pq.cp):
         clustering.niter, clustering.min_points_per_centroid = 8, 1
     index.train(sample)

@@ -105,7 +105,7 @@ def to_probability(log_odds: Numbers) -> Numbers:
 def judge(probability: float | None) -> tuple[float | None, Verdict]:
     if probability is None:
         return None, "unsure"
-    probability = round(probability, 4)
+    probability = min(round(probability, 4), 0.999)  # rounding must not claim certainty
     if probability >= SAME_FROM:
         return probability, "same"
     return probability, "different" if probability <= DIFFERENT_UP_TO else "unsure"
