@@ -160,3 +160,11 @@ def test_a_chain_of_look_alikes_does_not_become_one_vehicle(road):
         put(road, again(fleet, seed), camera) for seed, camera in enumerate(("north", "south"))
     )
     assert joined(road) - ALL == set(zip(north, south, strict=True))
+
+
+def test_a_commuter_who_looks_a_little_different_each_day_makes_a_trip_each_day(road):
+    days = 86_400 * np.arange(1, 6)
+    for seed, camera in enumerate(("north", "south")):
+        views = again(strangers(1, seed=77).repeat(5, axis=0), seed, noise=0.4)
+        put(road, views, camera, days + 100 * seed)
+    assert road.link().summary["matched_trips"] == 20 + 5

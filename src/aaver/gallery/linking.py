@@ -35,8 +35,8 @@ STAND_INS = 2  # for a vehicle's sightings on one camera, in the second round
 class Linker:
     """Works on rows of `passings`; `groups` holds sightings' numbers."""
 
-    def __init__(self, vectors: Vectors, passings: Passings, groups: Groups) -> None:
-        self.vectors, self.passings, self.groups = vectors, passings, groups
+    def __init__(self, vectors: Vectors, passings: Passings, groups: Groups, gap: int) -> None:
+        self.vectors, self.passings, self.groups, self.gap = vectors, passings, groups, gap
         self.ids: list[int] = passings.ids.tolist()
 
     def link(self, rows: Indices, calibration: Calibration) -> list[tuple[int, int, float]]:
@@ -62,7 +62,10 @@ class Linker:
         for own in self._views(rows):
             views[own] = own[0]
         pairs = candidate_pairs(self.vectors, rows, views, self.passings, calibration)
-        for first, second, _ in _above(pairs, JOINED_FROM):
+        # Pairs within one trip go first, or a commuter's Monday might take the place of Tuesday.
+        apart = np.abs(self.passings.times[pairs.first] - self.passings.times[pairs.second])
+        order = np.argsort(~(apart <= self.gap), kind="stable")
+        for first, second, _ in _above(Pairs(*(each[order] for each in pairs)), JOINED_FROM):
             one, other = self.ids[first], self.ids[second]
             if self.groups.verdict(one, other) is None:
                 ours, theirs = self._rows(one), self._rows(other)
@@ -118,7 +121,7 @@ def link(database: Database, card: Card, settings: dict[str, Any]) -> None:
                 vectors[start : (start := start + len(part.ids))] = site.centre(part).vectors
     if len(rows) > 1:
         calibration = Calibration.of(card.calibration, card.spread, site.scatter)
-        doubts = Linker(vectors, passings, groups).link(rows, calibration)
+        doubts = Linker(vectors, passings, groups, settings["gap"]).link(rows, calibration)
     ids = passings.ids.tolist()
     numbers: dict[int, int] = {}  # a vehicle takes its first sighting's number
     links = [(each, numbers.setdefault(groups.head(each), each)) for each in ids]
