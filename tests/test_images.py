@@ -114,5 +114,5 @@ def test_a_box_is_clipped_to_the_frame_and_must_have_an_area(crops, picture):
         difference(read_image(Region(crops[0], (-5, 10, 999, 30))), picture.crop((0, 10, 160, 30)))
         == 0
     )
-    with pytest.raises(ImageError, match=f"{crops[0].name}: the box .* no area"):
+    with pytest.raises(ImageError, match=f"{crops[0].name}#box=.*: the box has no area"):
         read_image(Region(crops[0], (10, 10, 10, 30)))

@@ -124,7 +124,7 @@ def _cut(image: Image.Image, box: Box) -> Image.Image:
     left, top = max(box[0], 0), max(box[1], 0)
     right, bottom = min(box[2], image.width), min(box[3], image.height)
     if left >= right or top >= bottom:
-        raise ValueError(f"the box {box} has no area inside the picture")
+        raise ValueError("the box has no area inside the picture")
     return image.crop((left, top, right, bottom))
 
 
