@@ -65,7 +65,7 @@ class Linker:
         # Pairs within one trip go first, or a commuter's Monday might take the place of Tuesday.
         apart = np.abs(self.passings.times[pairs.first] - self.passings.times[pairs.second])
         order = np.argsort(~(apart <= self.gap), kind="stable")
-        for first, second, _ in _above(Pairs(*(each[order] for each in pairs)), JOINED_FROM):
+        for first, second, _ in _above(Pairs._make(each[order] for each in pairs), JOINED_FROM):
             one, other = self.ids[first], self.ids[second]
             if self.groups.verdict(one, other) is None:
                 ours, theirs = self._rows(one), self._rows(other)
