@@ -20,6 +20,7 @@ from aaver.retrieval.calibration import (
     Numbers,
     evidence,
     scatter_of,
+    spread_of,
     to_probability,
 )
 from aaver.retrieval.centring import SITE_SAMPLE, centred, site_centres
@@ -66,7 +67,7 @@ def calibrate(model: PathLike | None, data: PathLike, out: PathLike) -> Calibrat
             f"that the model was not trained on; it has {vehicles}"
         )
     sample = np.random.default_rng(0).permutation(vectors)[:SITE_SAMPLE]
-    spread = scatter_of(sample, site_centres(sample, [None] * len(sample))[0]).spread
+    spread = spread_of(sample)
     searches = mock_searches(vectors, records, spread)
     if not np.isfinite(searches.clues).all():
         raise AaverError(f"{data}: the model gives these vehicles nearly the same vector")

@@ -18,6 +18,7 @@ from aaver.datasets import SPREADSHEETS, labels
 from aaver.errors import AaverError, StorageError, UsageError, hide_passwords, needs_extra
 from aaver.files import PathLike
 from aaver.gallery import schema
+from aaver.inference.model_file import one_line
 
 WAIT_SECONDS = 600  # for another writer, which may be removing much
 POSTGRES_SCHEMA, POSTGRES_INDEX = "aaver", "indexed"
@@ -68,7 +69,7 @@ class Database:
             with self._turn, self._engine.connect() as connection:
                 yield connection
         except sql.exc.DBAPIError as error:
-            cause = " ".join(str(error.orig).split())
+            cause = one_line(error.orig)
             if "not a database" in cause:
                 raise AaverError(f"{self.name}: not a gallery") from None
             raise StorageError(f"{self.name}: {cause}") from None

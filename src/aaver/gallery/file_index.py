@@ -99,7 +99,8 @@ class FileIndex:
             ids, cameras = np.divmod(found[found >= 0], CAMERAS)
             order = np.argsort(handicaps.take(cameras, mode="clip") - scores[found >= 0])
             camera_of = dict(zip(ids[order].tolist(), cameras[order].tolist(), strict=True))
-            first = list(islice(_passing(connection, camera_of, where, count), count))
+            passing = _passing(connection, camera_of, where, count) if where else camera_of
+            first = list(islice(passing, count))
             stored = connection.execute(_VECTORS, {"ids": json.dumps(first)}).all()
             rows = to_rows([(number, camera_of[number], vector) for number, vector in stored])
             if len(rows.ids) >= count:
@@ -148,14 +149,10 @@ class FileIndex:
 def _passing(
     connection: Connection, ids: Iterable[int], where: list[Condition], step: int
 ) -> Iterator[int]:
-    query = (
-        sql.select(sightings.c.id).where(sightings.c.id.in_(_IDS), *unindexed(where))
-        if where
-        else None
-    )
+    query = sql.select(sightings.c.id).where(sightings.c.id.in_(_IDS), *unindexed(where))
     for some in batched(ids, step):
-        kept = some if query is None else connection.scalars(query, {"ids": json.dumps(some)}).all()
-        yield from filter(set(kept).__contains__, some)
+        kept = set(connection.scalars(query, {"ids": json.dumps(some)}).all())
+        yield from (number for number in some if number in kept)
 
 
 def _checksum(pieces: Iterable[bytes | memoryview]) -> bytes:

@@ -17,10 +17,10 @@ from aaver.errors import AaverError
 from aaver.evaluation.metrics import codes
 from aaver.gallery.schema import sightings
 from aaver.gallery.sightings import camera_ids
+from aaver.retrieval.calibration import Numbers
 from aaver.retrieval.distances import Indices
 
 Mask = NDArray[np.bool_]
-Numbers = NDArray[np.float64]
 # From one camera to another, by name: the least and the greatest time, either of which may be None.
 TravelTimes = Mapping[tuple[str, str], tuple[times.Length | None, times.Length | None]]
 # The same by camera number, in milliseconds, as a gallery stores it.

@@ -16,6 +16,7 @@ import ray
 
 from aaver import parallel
 from aaver.errors import AaverError
+from aaver.inference.model_file import one_line
 from aaver.parallel import Item, Result
 
 RETRIES = 5
@@ -122,4 +123,4 @@ def _result(reference: Any) -> Any:
     except ray.exceptions.RayError as error:
         if isinstance(cause := getattr(error, "cause", None), AaverError | OSError):
             raise cause from None
-        raise AaverError(f"the Ray cluster failed: {' '.join(str(error).split())[-300:]}") from None
+        raise AaverError(f"the Ray cluster failed: {one_line(error)[-300:]}") from None

@@ -57,7 +57,7 @@ def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
     return session
 
 
-def one_line(error: Exception) -> str:
+def one_line(error: BaseException | None) -> str:
     return " ".join(str(error).split())
 
 

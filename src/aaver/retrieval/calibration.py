@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aaver.retrieval.centring import centred, repeats
+from aaver.retrieval.centring import centred, mean_of, repeats
 from aaver.retrieval.distances import Indices, Vectors
 
 Verdict = Literal["same", "different", "unsure"]
@@ -43,6 +43,11 @@ def scatter_of(sample: Vectors, centres: Vectors) -> Scatter:
     weights = (1 - same) * shares * shares[:, None]
     spread = (weights * np.abs(moved @ moved.T)).sum() / max(weights.sum(), 1e-6)
     return Scatter(float(spread), float(shares.sum()))
+
+
+def spread_of(sample: Vectors) -> float:
+    """Return the spread for a model's card, from unit vectors (N, D) of no known camera."""
+    return scatter_of(sample, mean_of(sample).towards(0)).spread
 
 
 def evidence(

@@ -11,8 +11,8 @@ from aaver.console import progress_bar
 from aaver.networks.fast import FastNet, Parts
 from aaver.parallel import batched
 from aaver.pose import VISIBLE_FROM
-from aaver.retrieval.calibration import scatter_of
-from aaver.retrieval.centring import SITE_SAMPLE, mean_of
+from aaver.retrieval.calibration import spread_of
+from aaver.retrieval.centring import SITE_SAMPLE
 from aaver.training.build import Net
 from aaver.training.data import TrainingData
 from aaver.training.recipe import FastNetwork
@@ -62,7 +62,7 @@ def measure_spread(network: Net, data: TrainingData) -> float:
     device = next(network.eval().parameters()).device
     parts = [network(data[some].pixels.to(device))["embedding"] for some in batched(rows, BATCH)]
     vectors = torch.cat(parts).float().cpu().numpy()
-    return scatter_of(vectors, mean_of(vectors).towards(0)).spread
+    return spread_of(vectors)
 
 
 def projection(
