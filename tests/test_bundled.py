@@ -7,7 +7,7 @@ from PIL import Image
 
 import aaver
 from aaver.images import read_crop
-from aaver.inference.model_file import BUNDLED
+from aaver.inference.shipped import BUNDLED
 from aaver.pose import MIRRORED_KEYPOINTS
 from aaver.training.weights import Origin
 

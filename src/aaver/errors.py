@@ -12,6 +12,10 @@ def hide_passwords(text: str) -> str:
     return _PASSWORD.sub(r"\1\2***", text)
 
 
+def one_line(error: BaseException | None) -> str:
+    return " ".join(str(error).split())
+
+
 class AaverError(Exception):
     """Something is wrong with the input, not with the program."""
 

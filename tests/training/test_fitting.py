@@ -1,6 +1,6 @@
 import torch
 
-from aaver.training.fitting import projection
+from aaver.training.projecting import projection
 
 
 def test_the_projection_prefers_what_tells_vehicles_apart_to_what_varies_within_one():

@@ -14,7 +14,9 @@ SettingsOption = Annotated[
 ]
 FromOption = Annotated[
     str | None,
-    typer.Option("--from", metavar="RUN|bundled", help="Start from a finished run's weights."),
+    typer.Option(
+        "--from", metavar="RUN|NAME", help="Start from a finished run, or bundled, strong or open."
+    ),
 ]
 
 
@@ -24,7 +26,7 @@ def train(
     recipe: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|FILE", help="fast, accurate, paper, paper-small or a TOML file."
+            metavar="NAME|FILE", help="fast, accurate, siglip, paper, paper-small or a TOML file."
         ),
     ] = None,
     settings: SettingsOption = None,
@@ -32,10 +34,19 @@ def train(
         float | None, typer.Option(help="Fit the schedules to this much time.")
     ] = None,
     start_from: FromOption = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Also learn to follow this model.")
+    ] = None,
 ) -> None:
     """Train a model. After a stop, the same command goes on."""
     trained = aaver.train(
-        data, out, recipe, settings=parse_settings(settings), minutes=minutes, start_from=start_from
+        data,
+        out,
+        recipe,
+        settings=parse_settings(settings),
+        minutes=minutes,
+        start_from=start_from,
+        teacher=teacher,
     )
     print(trained.model)
     exit_if_left_out(trained.failed)

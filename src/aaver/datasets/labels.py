@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from aaver.attributes import ATTRIBUTES, plain_name
 from aaver.datasets.records import Dataset, Record
 from aaver.datasets.table import read_table
 from aaver.errors import AaverError
@@ -18,6 +19,8 @@ COLUMNS = {
     "date": ("day",),
     "track": ("trackid",),
     "split": (),
+    "type": (),
+    "colour": ("color",),
 }
 
 
@@ -51,4 +54,6 @@ def _record(path: Path, line: int, row: dict[str, str]) -> Record:
     time = row.get("time")
     if "date" in row and not re.search(r"\d{4}", time or ""):  # the time has no date of its own
         time = f"{row['date']} {time or ''}".strip()
-    return Record(image, row.get("vehicle"), row.get("camera"), time, row.get("track"), split)
+    attributes = {name: plain_name(row[name]) for name in ATTRIBUTES if name in row}
+    labels = row.get("vehicle"), row.get("camera"), time, row.get("track"), split
+    return Record(image, *labels, attributes=attributes)

@@ -1,5 +1,6 @@
 """What every reader yields."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class Record:
     keypoints: NDArray[np.float32] | None = field(default=None, compare=False)
     orientation: int | None = None
     box: Box | None = None
+    # The type and the colour, by those names, where they are known.
+    attributes: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def image(self) -> Path | Region:

@@ -15,10 +15,9 @@ from sqlalchemy import Connection
 
 from aaver import images
 from aaver.datasets import SPREADSHEETS, labels
-from aaver.errors import AaverError, StorageError, UsageError, hide_passwords, needs_extra
+from aaver.errors import AaverError, StorageError, UsageError, hide_passwords, needs_extra, one_line
 from aaver.files import PathLike
 from aaver.gallery import schema
-from aaver.inference.model_file import one_line
 
 WAIT_SECONDS = 600  # for another writer, which may be removing much
 POSTGRES_SCHEMA, POSTGRES_INDEX = "aaver", "indexed"

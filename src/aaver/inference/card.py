@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from aaver.errors import AaverError
@@ -33,6 +33,16 @@ class Card:
     # Whether the paper's ResNets were pre-trained on CompCars, and any parts of a researcher's own.
     compcars: bool = False
     changes: list[str] = field(default_factory=list)
+
+    def inheriting(self, source: "Card") -> Self:
+        """Add the data and the terms of a model that this one was made from."""
+        own = [entry for entry in self.trained_on if entry not in source.trained_on]
+        return replace(
+            self,
+            trained_on=source.trained_on + own,
+            licences=list(dict.fromkeys(source.licences + self.licences)),
+            training_files=source.training_files | self.training_files,
+        )
 
     def to_metadata(self) -> dict[str, str]:
         packed = base64.b64encode(b"".join(sorted(self.training_files))).decode()

@@ -15,8 +15,7 @@ from unittest.mock import patch
 import ray
 
 from aaver import parallel
-from aaver.errors import AaverError
-from aaver.inference.model_file import one_line
+from aaver.errors import AaverError, one_line
 from aaver.parallel import Item, Result
 
 RETRIES = 5

@@ -1,8 +1,8 @@
 """From images to vectors, key-points and orientations."""
 
 import os
-from collections.abc import Iterable, Sequence, Sized
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from aaver.attributes import ATTRIBUTES
 from aaver.console import progress_bar
 from aaver.errors import ImageError
 from aaver.files import PathLike
@@ -39,6 +40,13 @@ class Description:
     keypoints: NDArray[np.float32] | None = None
     orientation: str | None = None
     selected: tuple[int, ...] = ()
+    # The probabilities of each type and each colour, by those names.
+    attributes: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    words: NDArray[np.float32] | None = None  # (W,), to match with a text
+
+    def likeliest(self, attribute: str) -> str | None:
+        shares = self.attributes.get(attribute)
+        return None if shares is None else ATTRIBUTES[attribute][shares.argmax()]
 
     @property
     def is_vehicle(self) -> bool:
@@ -48,9 +56,25 @@ class Description:
 
 
 def merge(views: Sequence[Description]) -> Description:
-    """Describe a vehicle by several pictures: their mean vector, and the first one's pose."""
-    total = np.sum([view.vector for view in views], axis=0)
-    return replace(views[0], vector=total / np.linalg.norm(total)) if views[1:] else views[0]
+    """Describe a vehicle by several pictures: their means, and the first one's pose."""
+    if len(views) == 1:
+        return views[0]
+    words = [view.words for view in views if view.words is not None]
+    return replace(
+        views[0],
+        vector=_direction([view.vector for view in views]),
+        attributes={
+            name: np.mean([view.attributes[name] for view in views], axis=0)
+            for name in views[0].attributes
+        },
+        words=_direction(words) if words else None,
+    )
+
+
+def _direction(vectors: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+    total = np.sum(vectors, axis=0)
+    unit: NDArray[np.float32] = total / np.linalg.norm(total)
+    return unit
 
 
 @dataclass(frozen=True)
@@ -69,6 +93,9 @@ class Descriptions:
     selected: NDArray[np.int64] | None = None  # (N, 7) indices of key-points
     coarse_keypoints: NDArray[np.float32] | None = None  # (N, 20, 3), from stage 1
     global_embedding: NDArray[np.float32] | None = None  # (N, D), from the global path alone
+    type: NDArray[np.float32] | None = None  # (N, 9) probabilities
+    colour: NDArray[np.float32] | None = None  # (N, 10) probabilities
+    words: NDArray[np.float32] | None = None  # (N, W), of unit length, to match with a text
 
     def facing(self, row: int) -> str | None:
         """Return the name of an image's likeliest orientation, if the model gives one."""
@@ -85,12 +112,15 @@ class Descriptions:
         if self.keypoints is not None:
             keypoints = self.keypoints.copy()
             keypoints[..., :2] = (keypoints[..., :2] + 0.5) / self.sizes[:, None]
+        attributes = {name: getattr(self, name) for name in ATTRIBUTES}
         return [
             Description(
                 vector,
                 None if keypoints is None else keypoints[row],
                 self.facing(row),
                 () if self.selected is None else tuple(self.selected[row].tolist()),
+                {name: shares[row] for name, shares in attributes.items() if shares is not None},
+                None if self.words is None else self.words[row],
             )
             for row, vector in enumerate(self.embedding)
         ]

@@ -5,10 +5,9 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from aaver.errors import AaverError, UsageError
+from aaver.errors import AaverError, UsageError, one_line
 from aaver.files import replacing
 from aaver.inference.card import Card
-from aaver.inference.model_file import one_line
 
 
 def check_target(target: Path, source: Path) -> None:
@@ -17,7 +16,12 @@ def check_target(target: Path, source: Path) -> None:
 
 
 def save_model(model: onnx.ModelProto, card: Card, path: Path) -> None:
-    """Write the model with its card as its only metadata."""
+    with replacing(path) as partial:
+        partial.write_bytes(with_card(model, card).SerializeToString())
+
+
+def with_card(model: onnx.ModelProto, card: Card) -> onnx.ModelProto:
+    """Make the card the model's only metadata."""
     graph = model.graph
     # Exporters note stack traces here, which hold paths on the machine that made the file.
     for part in (
@@ -31,8 +35,7 @@ def save_model(model: onnx.ModelProto, card: Card, path: Path) -> None:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     onnx.helper.set_model_props(model, card.to_metadata())
-    with replacing(path) as partial:
-        partial.write_bytes(model.SerializeToString())
+    return model
 
 
 def load_graph(path: Path) -> onnx.ModelProto:

@@ -9,11 +9,12 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 
-from aaver.errors import AaverError, UsageError
+from aaver.errors import AaverError, UsageError, one_line
 from aaver.files import PathLike
 from aaver.inference.card import METADATA_KEY, Card
 from aaver.inference.graph import check_target, load_graph, save_model
-from aaver.inference.model_file import INPUT, locate, one_line, open_session
+from aaver.inference.model_file import INPUT, open_session
+from aaver.inference.shipped import locate
 
 OPSET = 13  # the first with per-channel quantisation
 MAX_SIDE = 2048

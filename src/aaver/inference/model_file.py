@@ -9,27 +9,15 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from aaver.errors import AaverError, UsageError
+from aaver.errors import AaverError, UsageError, one_line
 from aaver.files import PathLike
 from aaver.inference.card import Card
+from aaver.inference.shipped import locate
 
 Device = Literal["cpu", "cuda"]
 
-BUNDLED = Path(__file__).parent.parent / "bundled"
 INPUT = "images"
-MAX_BYTES = 2**31  # protobuf's own limit
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-
-
-def locate(model: PathLike | None, name: str = "model.onnx") -> Path:
-    """Return the file that a path, a run's folder, `bundled` or None stands for."""
-    path = BUNDLED if model is None or str(model) == "bundled" else Path(model)
-    path = path / name if path.is_dir() else path
-    if not path.is_file():
-        raise AaverError(f"{path}: no such file; give a finished run's folder or its {name}")
-    if path.stat().st_size > MAX_BYTES:
-        raise AaverError(f"{path}: larger than the limit of 2 GiB")
-    return path
 
 
 def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
@@ -55,10 +43,6 @@ def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
     if session.get_providers()[0] != provider:
         raise AaverError("cannot use CUDA: no GPU was found, or its driver or cuDNN did not load")
     return session
-
-
-def one_line(error: BaseException | None) -> str:
-    return " ".join(str(error).split())
 
 
 class ModelFile:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from aaver.networks.identity_heads import GlobalHead, LocalHead, TextureHead
+from aaver.networks.attribute_head import AttributeHead
+from aaver.networks.identity_heads import DeepHead, GlobalHead, LocalHead, TextureHead
 from aaver.networks.layers import Normalize
 from aaver.networks.pose_head import Pose, PoseHead
 from aaver.networks.selection import Selection
@@ -20,12 +21,13 @@ class Parts(NamedTuple):
     global_vector: Tensor
     local_vector: Tensor
     texture_vector: Tensor
+    deep_vector: Tensor | None = None
 
 
 class FastNet(nn.Module):
     """RGB pixels (N, S, S, 3) to the outputs of a model file.
 
-    The three heads' vectors are joined at the given `lengths`. `projection` then shortens the
+    The heads' vectors are joined at the given `lengths`. `projection` then shortens the
     result; it is fitted after training, not by gradients.
     With `mirror`, the outputs are averaged over each image and its mirror image.
     """
@@ -39,9 +41,11 @@ class FastNet(nn.Module):
         global_head: GlobalHead,
         local_head: LocalHead,
         texture_head: TextureHead,
-        lengths: tuple[float, float, float],
+        deep_head: DeepHead | None,
+        lengths: tuple[float, ...],
         dimensions: int,
         mirror: bool,
+        attributes: bool,
     ) -> None:
         super().__init__()
         self.normalize = normalize
@@ -51,11 +55,14 @@ class FastNet(nn.Module):
         self.global_head = global_head
         self.local_head = local_head
         self.texture_head = texture_head
+        self.deep_head = deep_head
         self.lengths = lengths
         self.mirror = mirror
         joined = global_head.features + local_head.features + texture_head.features
+        joined += deep_head.features if deep_head else 0
         self.projection = nn.Linear(joined, min(dimensions, joined), bias=False)
         nn.init.orthogonal_(self.projection.weight)
+        self.attributes = AttributeHead(joined) if attributes else None
 
     def parts(self, pixels: Tensor, mirror: bool = False) -> Parts:
         images = self.normalize(pixels)
@@ -73,20 +80,24 @@ class FastNet(nn.Module):
             self.local_head(middle, deep, chosen, gaussians),
             self.texture_head(middle),
         ]
+        if self.deep_head:
+            vectors.append(self.deep_head(vectors[:2]))
         if mirror:
             vectors = [vector.unflatten(0, (2, -1)).mean(dim=0) for vector in vectors]
         return Parts(pose, keypoints, selected, *vectors)
 
     def joined(self, parts: Parts) -> Tensor:
-        vectors = (parts.global_vector, parts.local_vector, parts.texture_vector)
-        pairs = zip(self.lengths, vectors, strict=True)
+        vectors = (parts.global_vector, parts.local_vector, parts.texture_vector, parts.deep_vector)
+        pairs = ((n, v) for n, v in zip(self.lengths, vectors, strict=True) if v is not None)
         return torch.cat([length * F.normalize(vector.float()) for length, vector in pairs], dim=1)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         parts = self.parts(pixels, self.mirror)
+        joined = self.joined(parts)
         return {
-            "embedding": F.normalize(self.projection(self.joined(parts))),
+            "embedding": F.normalize(self.projection(joined)),
             "keypoints": parts.keypoints,
             "orientation": parts.pose.orientation.softmax(dim=1),
             "selected": parts.selected,
+            **(self.attributes(joined) if self.attributes else {}),
         }

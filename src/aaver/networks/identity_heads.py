@@ -61,3 +61,17 @@ class TextureHead(nn.Module):
         variance = (maps - maps.mean(dim=(2, 3), keepdim=True)).square().mean(dim=(2, 3))
         vector: Tensor = self.norm(variance.sqrt())
         return vector
+
+
+class DeepHead(nn.Module):
+    """The other heads' vectors through a hidden layer, as room to follow a larger teacher."""
+
+    def __init__(self, inputs: int, width: int, features: int) -> None:
+        super().__init__()
+        self.features = features
+        # Convolutions of one cell, since those are what an export to int8 quantises.
+        self.layers = nn.Sequential(conv_block(inputs, width, 1), nn.Conv2d(width, features, 1))
+
+    def forward(self, vectors: Sequence[Tensor]) -> Tensor:
+        vector: Tensor = self.layers(torch.cat(list(vectors), dim=1)[..., None, None]).flatten(1)
+        return vector

@@ -29,7 +29,7 @@ class Selection(nn.Module):
     def forward(self, keypoints: Tensor, orientation: Tensor) -> tuple[Tensor, Tensor]:
         group = orientation[:, self.members].sum(dim=2).argmax(dim=1)
         selected = self.keypoints[group]
-        points = keypoints.gather(1, selected.unsqueeze(2).expand(-1, -1, 2))
+        points = keypoints[..., :2].gather(1, selected.unsqueeze(2).expand(-1, -1, 2))
         return selected, draw_gaussians(points, self.grid, self.sigma)
 
 

@@ -40,7 +40,7 @@ def _flip(batch: Batch, share: float) -> Batch:
     keypoints[flip, :, 0] = 1 - keypoints[flip, :, 0]
     known = flip & (orientations != UNKNOWN)
     orientations[known] = orientations.new_tensor(MIRRORED_ORIENTATIONS)[orientations[known]]
-    return Batch(pixels, batch.vehicles, keypoints, orientations)
+    return batch._replace(pixels=pixels, keypoints=keypoints, orientations=orientations)
 
 
 def _warp(images: Tensor, keypoints: Tensor, config: Augment) -> tuple[Tensor, Tensor]:

@@ -5,10 +5,11 @@ from typing import Any
 from timm.models.resnet import ResNet
 
 from aaver.errors import AaverError
+from aaver.inference.published import vision_weights
 from aaver.networks.coarse import CoarseNet
 from aaver.networks.fast import FastNet
 from aaver.networks.global_path import GlobalPath
-from aaver.networks.identity_heads import GlobalHead, LocalHead, TextureHead
+from aaver.networks.identity_heads import DeepHead, GlobalHead, LocalHead, TextureHead
 from aaver.networks.layers import Normalize, load_backbone, mlp
 from aaver.networks.local_path import LocalPath
 from aaver.networks.paper import PaperNet
@@ -16,14 +17,17 @@ from aaver.networks.pose_head import PoseHead
 from aaver.networks.refine import RefineNet
 from aaver.networks.resnet import SHARED_LAYERS
 from aaver.networks.selection import Combination, Selection
+from aaver.networks.siglip import SiglipNet
 from aaver.pose import SELECTED
-from aaver.training.recipe import FastNetwork, PaperNetwork
+from aaver.training.recipe import FastNetwork, PaperNetwork, SiglipNetwork
 
-Net = PaperNet | FastNet
+Net = PaperNet | FastNet | SiglipNet
 
 
-def build_network(config: PaperNetwork | FastNetwork, download: bool = True) -> Net:
+def build_network(config: PaperNetwork | FastNetwork | SiglipNetwork, download: bool = True) -> Net:
     """Build the network. Pass `download=False` when other weights are about to be loaded."""
+    if config.kind == "siglip":
+        return SiglipNet(vision_weights(), config.rank, config.lengths, config.dimensions)
     pretrained = config.pretrained and download
     return _fast(config, pretrained) if config.kind == "fast" else _paper(config, pretrained)
 
@@ -48,9 +52,13 @@ def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
         GlobalHead(channels[1:]),
         LocalHead(channels[1:], config.local_width),
         TextureHead(channels[1]),
-        (1, config.local_weight, config.texture_weight),
+        DeepHead(sum(channels[1:]) + config.local_width, config.deep_width, config.dimensions)
+        if config.deep_width
+        else None,
+        (1, config.local_weight, config.texture_weight, config.deep_weight),
         config.dimensions,
         config.mirror,
+        config.attributes,
     )
 
 

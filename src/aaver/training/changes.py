@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aaver.training.stages import OBJECTIVES, Objective
+from aaver.training.objective import Objective
+from aaver.training.stages import OBJECTIVES
 
 
 @dataclass(frozen=True)

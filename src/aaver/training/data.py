@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from aaver.attributes import ATTRIBUTES
 from aaver.console import progress_bar
 from aaver.datasets import Dataset, Record, compcars
 from aaver.errors import AaverError, ImageError
@@ -20,7 +21,7 @@ from aaver.parallel import ordered_map
 from aaver.pose import KEYPOINTS
 
 # Decoded images are kept in memory up to this size; beyond it, loader workers read them again.
-CACHE_BYTES = 2 * 2**30
+CACHE_BYTES = 4 * 2**30
 UNKNOWN = -1
 
 
@@ -29,6 +30,7 @@ class Batch(NamedTuple):
     vehicles: Tensor  # (N,)
     keypoints: Tensor  # (N, 20, 2) as fractions of the side; NaN where hidden or unlabelled
     orientations: Tensor  # (N,); UNKNOWN where the image has no pose label
+    rows: Tensor = torch.empty(0)  # (N,): each image's place in the data
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,11 @@ class _Sample:
 class TrainingData(torch.utils.data.Dataset[Batch]):
     """Indexed by a whole batch's rows. Images that cannot be read are listed in `failed`."""
 
-    def __init__(self, datasets: Sequence[Dataset], size: int) -> None:
+    def __init__(self, datasets: Sequence[Dataset], size: int, hold: bool = True) -> None:
         self.datasets = datasets
         self.size = (size, size)
         self.failed: list[ImageError] = []
-        self._samples = self._read()
+        self._samples = self._read(hold)
         # Two data sets may each have a vehicle 12.
         numbers: dict[tuple[int, str | None], int] = {}
         self.vehicles = torch.tensor(
@@ -62,17 +64,35 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
         self.keypoints = torch.tensor(np.stack([_fractions(s) for s in self._samples]))
         orientations = (sample.record.orientation for sample in self._samples)
         self.orientations = torch.tensor([UNKNOWN if o is None else o for o in orientations])
+        self.pose_is_given = self.has_pose
+        # (N, classes) shares, which are all 0 where nothing is known.
+        self.attributes = {
+            name: (self._labels(name, values)[:, None] == torch.arange(len(values))).float()
+            for name, values in ATTRIBUTES.items()
+        }
+        self.teacher_vectors: Tensor | None = None  # (N, D)
+        self.frozen: NDArray[np.void] | None = None  # what SigLIP's frozen blocks give
 
     def __len__(self) -> int:
         return len(self._samples)
 
     def __getitem__(self, rows: list[int]) -> Batch:
-        return Batch(
-            torch.from_numpy(np.stack([self._pixels(self._samples[row]) for row in rows])),
-            self.vehicles[rows],
-            self.keypoints[rows],
-            self.orientations[rows],
-        )
+        pixels = torch.from_numpy(np.stack([self.pixels(row) for row in rows]))
+        return self.labels(rows)._replace(pixels=pixels)
+
+    def labels(self, rows: list[int]) -> Batch:
+        """Return a batch whose pixels are empty."""
+        labels = self.vehicles[rows], self.keypoints[rows], self.orientations[rows]
+        return Batch(torch.empty(len(rows), 0), *labels, torch.tensor(rows))
+
+    def record(self, row: int) -> Record:
+        return self._samples[row].record
+
+    def fill_attributes(self, guesses: Mapping[str, Tensor]) -> None:
+        """Take a model's probabilities (N, classes) for the images that have no label."""
+        for name in self.attributes.keys() & guesses.keys():
+            known = self.attributes[name]
+            self.attributes[name] = known.where(known.any(dim=1, keepdim=True), guesses[name])
 
     @property
     def in_memory(self) -> bool:
@@ -108,7 +128,8 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
             for index, dataset in enumerate(self.datasets)
         ]
 
-    def _pixels(self, sample: _Sample) -> NDArray[np.uint8]:
+    def pixels(self, row: int) -> NDArray[np.uint8]:
+        sample = self._samples[row]
         if sample.pixels is not None:
             return sample.pixels
         crop = read_crop(sample.record.image, self.size)
@@ -116,7 +137,12 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
             raise crop
         return crop.pixels
 
-    def _read(self) -> list[_Sample]:
+    def _labels(self, name: str, values: Sequence[str]) -> Tensor:
+        places = {value: place for place, value in enumerate(values)}
+        found = (sample.record.attributes.get(name, "") for sample in self._samples)
+        return torch.tensor([places.get(value, UNKNOWN) for value in found])
+
+    def _read(self, hold: bool) -> list[_Sample]:
         listed = []
         for index, dataset in enumerate(self.datasets):
             if not (records := dataset.training_records()):
@@ -125,7 +151,7 @@ class TrainingData(torch.utils.data.Dataset[Batch]):
                     "in the split 'train' if it has splits"
                 )
             listed += [(index, record) for record in records]
-        keep = len(listed) * 3 * self.size[0] * self.size[1] <= CACHE_BYTES
+        keep = hold and len(listed) * 3 * self.size[0] * self.size[1] <= CACHE_BYTES
         crops = ordered_map(lambda entry: read_crop(entry[1].image, self.size), listed)
         samples = []
         with progress_bar() as bar:

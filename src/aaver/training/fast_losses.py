@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from aaver.networks.pose_head import Pose
 from aaver.pose import KEYPOINTS
-from aaver.training.data import UNKNOWN
+from aaver.training.data import UNKNOWN, Batch, TrainingData
 from aaver.training.losses import target_maps
-from aaver.training.recipe import FastLosses
+from aaver.training.recipe import FastLosses, IdentityLosses
 
 SURELY_VISIBLE = 5
 
@@ -22,7 +22,7 @@ class CosineSoftmax(nn.Module):
 
     sources: Tensor
 
-    def __init__(self, features: int, sources: Tensor, config: FastLosses) -> None:
+    def __init__(self, features: int, sources: Tensor, config: IdentityLosses) -> None:
         super().__init__()
         # So small that a vehicle's first gradient sets its direction.
         self.centres = nn.Parameter(1e-3 * torch.randn(len(sources), features))
@@ -37,6 +37,33 @@ class CosineSoftmax(nn.Module):
         return F.cross_entropy(
             logits, own.float().lerp(rivals / rivals.sum(1, True), config.smoothing)
         )
+
+    def with_contrast(self, vectors: Tensor, vehicles: Tensor) -> Tensor:
+        contrast = contrastive_loss(vectors, vehicles, self.config.temperature)
+        total: Tensor = self(vectors, vehicles) + self.config.contrastive * contrast
+        return total
+
+
+class DeepLoss(nn.Module):
+    """The deep vector follows a teacher's, or without one learns identity as the others do."""
+
+    def __init__(self, features: int, data: TrainingData, config: FastLosses) -> None:
+        super().__init__()
+        self.config, self.targets = config, data.teacher_vectors
+        if self.targets is None:
+            self.softmax = CosineSoftmax(features, data.vehicle_sources, config)
+            return
+        # The principal components, in a fixed order and sign, so that a later run goes on alike.
+        values = torch.linalg.eigh((self.targets.T @ self.targets).double()).eigenvectors
+        axes = values.flip(1)[:, :features].float()
+        axes = axes * axes.pow(3).sum(dim=0).sign()
+        self.targets = F.normalize(F.pad(self.targets @ axes, (0, features - axes.shape[1])))
+
+    def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
+        if self.targets is None:
+            return self.softmax.with_contrast(vectors, batch.vehicles)
+        targets = self.targets[batch.rows.cpu()].to(vectors.device)
+        return self.config.teacher * (1 - F.cosine_similarity(vectors.float(), targets)).mean()
 
 
 def contrastive_loss(vectors: Tensor, vehicles: Tensor, temperature: float) -> Tensor:

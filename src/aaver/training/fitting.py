@@ -1,33 +1,39 @@
-"""The steps that need no gradients: pose labels before, a projection and the spread after."""
+"""The steps that need no gradients: labels before; projection, attributes and spread after."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from aaver.console import progress_bar
-from aaver.networks.fast import FastNet, Parts
+from aaver.networks.fast import FastNet
+from aaver.networks.siglip import SiglipNet
 from aaver.parallel import batched
 from aaver.pose import VISIBLE_FROM
 from aaver.retrieval.calibration import spread_of
 from aaver.retrieval.centring import SITE_SAMPLE
-from aaver.training.build import Net
 from aaver.training.data import TrainingData
-from aaver.training.recipe import FastNetwork
+from aaver.training.machine import autocast
+from aaver.training.projecting import fit_classifier, projection, rows_to_fit
+from aaver.training.recipe import FastNetwork, SiglipNetwork
 from aaver.training.sampler import Rows
+from aaver.training.tuning import stored
 
 BATCH = 32
-PROJECTION_IMAGES = 8192
-# Of each of several data sets. One of many vehicles, each in like views, would drown the others.
-PROJECTION_VEHICLES = 300
 
 
 @torch.no_grad()
-def label_pose(network: FastNet, data: TrainingData) -> None:
-    """Give the images the pose that the network sees now. Training on it keeps that pose."""
-    for rows, parts in _run(network, data, np.arange(len(data)), "Labelling the pose", mirror=True):
+def label_by_itself(network: FastNet, data: TrainingData) -> None:
+    """Where the data have no labels of a kind, take the network's own, so that it keeps them."""
+    device = network.eval().projection.weight.device
+    if network.attributes and not all(known.any() for known in data.attributes.values()):
+        some = rows_to_fit(data)
+        _keep_unlabelled(network.attributes(_joined(network, data, some)), data, some)
+    if data.has_pose.any():
+        return
+    for rows in _batches(np.arange(len(data)), "Labelling the pose"):
+        parts = network.parts(data[rows].pixels.to(device), mirror=True)
         keypoints = parts.keypoints.cpu()
         data.keypoints[rows] = keypoints[..., :2].where(
             keypoints[..., 2:] >= VISIBLE_FROM, torch.nan
@@ -36,67 +42,76 @@ def label_pose(network: FastNet, data: TrainingData) -> None:
 
 
 @torch.no_grad()
-def fit_projection(network: FastNet, data: TrainingData, config: FastNetwork) -> None:
-    random, places = np.random.default_rng(0), np.empty(data.vehicle_count, int)
-    for source in range(len(data.datasets)):
-        own = data.vehicle_sources.numpy() == source
-        places[own] = random.permutation(own.sum())
-    places = places[data.vehicles]
-    rows = np.argsort(places, kind="stable")[:PROJECTION_IMAGES]  # whole vehicles, at random
-    if len(data.datasets) > 1:
-        rows = rows[places[rows] < PROJECTION_VEHICLES]
-    batches = _run(network, data, rows, "Fitting the projection", mirror=False)
-    vectors = torch.cat([network.joined(parts) for _, parts in batches]).cpu().double()
+def fit_heads(
+    network: FastNet | SiglipNet, data: TrainingData, config: FastNetwork | SiglipNetwork
+) -> None:
+    rows = rows_to_fit(data)
+    if isinstance(network, FastNet):
+        vectors = _joined(network, data, rows)
+    else:
+        vectors = _standardise(network, siglip_parts(network, data, rows), data, rows)
     weight = network.projection.weight
     weight.copy_(
         projection(
-            vectors, data.vehicles[rows], weight.cpu().double(), config.shrinkage, config.evenness
+            vectors.cpu().double(),
+            data.vehicles[rows],
+            weight.cpu().double(),
+            config.shrinkage,
+            config.evenness,
         )
     )
+    for name, shares in data.attributes.items() if network.attributes else ():
+        layer = network.get_submodule(f"attributes.to_{name}")
+        fit_classifier(layer, vectors, shares[rows].to(vectors.device))  # type: ignore[arg-type]
 
 
 @torch.no_grad()
-def measure_spread(network: Net, data: TrainingData) -> float:
+def measure_spread(network: torch.nn.Module, data: TrainingData) -> float:
     """Return how widely the cosines of different vehicles scatter, for judging a lone pair."""
-    rows = np.random.default_rng(0).permutation(len(data))[:SITE_SAMPLE].tolist()
     device = next(network.eval().parameters()).device
-    parts = [network(data[some].pixels.to(device))["embedding"] for some in batched(rows, BATCH)]
-    vectors = torch.cat(parts).float().cpu().numpy()
-    return spread_of(vectors)
+    batches = batched(spread_rows(data), BATCH)
+    parts = [network(data[some].pixels.to(device))["embedding"] for some in batches]
+    return spread_of(torch.cat(parts).float().cpu().numpy())
 
 
-def projection(
-    vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: float, evenness: float
-) -> Tensor:
-    """Return a matrix shaped like `before` (D, F), for vectors (N, F) of the given vehicles.
-
-    It damps the directions in which one vehicle's images differ, such as view and light, and then
-    keeps the principal components. More `shrinkage` damps less. The first components are colour
-    and type, which look-alikes share, so each is divided by its variance to the power `evenness`.
-    """
-    _, group, counts = vehicles.unique(return_inverse=True, return_counts=True)
-    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, group, vectors)
-    within = vectors - (sums / counts[:, None])[group]
-    variances, directions = torch.linalg.eigh(within.T @ within)
-    # Few images show their own noise more than the true directions, so they are trusted less.
-    trust = min(1, (len(vectors) - len(counts)) / vectors.shape[1])
-    damping = (
-        directions * (shrinkage + trust * variances / variances.mean().clamp(min=1e-9)).rsqrt()
-    )
-    # Where the images are too few to fill D directions, the earlier ones fill the rest.
-    samples = torch.cat([vectors, 0.1 * F.normalize(before)]) @ damping
-    variances, components = torch.linalg.eigh(samples.T @ samples)
-    components = components * (0.3 + variances / variances.mean()) ** -evenness
-    matrix: Tensor = (damping @ components[:, -len(before) :]).T
-    return matrix
+def spread_rows(data: TrainingData) -> list[int]:
+    rows: list[int] = np.random.default_rng(0).permutation(len(data))[:SITE_SAMPLE].tolist()
+    return rows
 
 
-def _run(
-    network: FastNet, data: TrainingData, rows: Rows, title: str, mirror: bool
-) -> Iterator[tuple[list[int], Parts]]:
-    network.eval()
-    device = network.projection.weight.device
+def siglip_parts(network: SiglipNet, data: TrainingData, rows: Rows) -> Tensor:
+    device, parts = network.means.device, []
+    for some in _batches(rows, "Fitting the projection"):
+        with autocast("auto", device):
+            given = (stored(data, name, some, device) for name in ("tokens", "summaries"))
+            parts.append(network.parts(*given))
+    return torch.cat(parts)
+
+
+def _standardise(network: SiglipNet, parts: Tensor, data: TrainingData, rows: Rows) -> Tensor:
+    """Fit the means and gains to parts (N, P, WIDTH), and return those joined."""
+    _keep_unlabelled(network.attributes(network.joined(parts)), data, rows)
+    network.means.copy_(parts.mean(dim=0))
+    variances = parts.var(dim=0)
+    network.gains.copy_((variances + variances.mean(dim=1, keepdim=True)).rsqrt())
+    return network.joined(parts)
+
+
+def _keep_unlabelled(guesses: dict[str, Tensor], data: TrainingData, rows: Rows) -> None:
+    """An attribute for which the data have no label at all is fitted to what it says now."""
+    for name, known in data.attributes.items():
+        if not known.any():
+            known[rows] = guesses[name].cpu()
+
+
+def _joined(network: FastNet, data: TrainingData, rows: Rows) -> Tensor:
+    device, vectors = network.eval().projection.weight.device, []
+    for some in _batches(rows, "Describing the images"):
+        with autocast("auto", device):
+            vectors.append(network.joined(network.parts(data[some].pixels.to(device))))
+    return torch.cat(vectors)
+
+
+def _batches(rows: Rows, title: str) -> Iterator[list[int]]:
     with progress_bar() as bar:
-        for start in bar.track(range(0, len(rows), BATCH), description=title):
-            batch = rows[start : start + BATCH].tolist()
-            yield batch, network.parts(data[batch].pixels.to(device), mirror)
+        yield from bar.track(list(batched(rows.tolist(), BATCH)), description=title)

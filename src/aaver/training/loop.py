@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 
 import numpy as np
@@ -17,10 +17,10 @@ from aaver.training.augment import augment
 from aaver.training.build import Net
 from aaver.training.changes import Changes
 from aaver.training.data import Batch, TrainingData
-from aaver.training.machine import uses_bf16
+from aaver.training.machine import autocast
+from aaver.training.objective import Objective
 from aaver.training.recipe import Recipe, Stage
 from aaver.training.sampler import Sampler
-from aaver.training.stages import Objective
 
 
 def rate_factor(step: int, steps: int, warmup: float) -> float:
@@ -59,16 +59,14 @@ class Loop:
         """Take the steps, the last of which ends the schedule. Yield the count done, and losses."""
         model = self.accelerator.prepare(self.objective)
         process = self.accelerator.process_index
-        loader = DataLoader(
-            self.data,
-            batch_size=None,
-            sampler=self.sampler.batches(steps, process),
-            num_workers=0 if self.data.in_memory else WORKERS,
-        )
-        for step, batch in zip(steps, loader, strict=True):
+        for step, batch in zip(
+            steps, self._load(self.sampler.batches(steps, process)), strict=True
+        ):
             _seed(*self.seed, step, process)
-            on_device = Batch(*(tensor.to(self.accelerator.device) for tensor in batch))
-            losses = self._backward(model, augment(on_device, self.recipe.augment))
+            batch = Batch(*(tensor.to(self.accelerator.device) for tensor in batch))
+            if self.objective.uses_pixels:
+                batch = augment(batch, self.recipe.augment)
+            losses = self._backward(model, batch)
             norm = torch.nn.utils.get_total_norm(
                 [p.grad for p in self.objective.parameters() if p.grad is not None]
             )
@@ -108,6 +106,12 @@ class Loop:
                 saved["state"].setdefault(int(index), {})[key] = value
         self.optimizer.load_state_dict(saved)
 
+    def _load(self, batches: Iterator[list[int]]) -> Iterable[Batch]:
+        if not self.objective.uses_pixels:
+            return map(self.data.labels, batches)
+        workers = 0 if self.data.in_memory else WORKERS
+        return DataLoader(self.data, batch_size=None, sampler=batches, num_workers=workers)
+
     def _backward(self, model: torch.nn.Module, batch: Batch) -> dict[str, float]:
         """Add up the gradients of a batch, `chunk` images at a time."""
         device, size = self.accelerator.device, len(batch.pixels)
@@ -116,9 +120,7 @@ class Loop:
         for index in range(count):
             chunk = Batch(*(tensor.tensor_split(count)[index] for tensor in batch))
             with nullcontext() if index == count - 1 else self.accelerator.no_sync(model):
-                with torch.autocast(
-                    device.type, torch.bfloat16, uses_bf16(self.recipe.precision, device)
-                ):
+                with autocast(self.recipe.precision, device):
                     losses = model(chunk)
                 values = torch.stack(list(losses.values())) * len(chunk.pixels) / size
                 self.accelerator.backward(values.sum())

@@ -17,6 +17,10 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, uses_bf16(precision, device))
+
+
 def reuse_freed_memory() -> None:
     """Keep glibc from handing each step's tensors back to the kernel, to fault them in again."""
     if platform.libc_ver()[0] == "glibc":

@@ -67,6 +67,23 @@ class FastNetwork(Network):
     evenness: Annotated[float, Field(ge=0, le=0.5)] = 0.15
     mirror: bool = True
     frozen_stride: Literal[0, 2, 4, 8] = 0
+    deep_width: Annotated[int, Field(ge=0, le=8192)] = 0
+    deep_weight: Weight = 1.0
+    attributes: bool = False
+
+
+class SiglipNetwork(Section):
+    kind: Literal["siglip"]
+    size: Literal[224] = 224
+    rank: Annotated[int, Field(ge=1, le=768)] = 32
+    token_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    # Of the words vector alone, or also of the identity vector and the four summaries.
+    lengths: tuple[Weight] | tuple[Weight, Weight, Weight, Weight, Weight, Weight]
+    dimensions: Annotated[int, Field(ge=2, le=1024)] = 384
+    shrinkage: Positive = 0.3
+    evenness: Annotated[float, Field(ge=0, le=0.5)] = 0.15
+    partner: str = ""
+    partner_share: Share = 0.3
 
 
 class Augment(Section):
@@ -89,17 +106,26 @@ class PaperLosses(Section):
     local: Weight = 1.0
 
 
-class FastLosses(Section):
-    target_sigma: Positive = 1.0
-    position: Weight = 3.0
-    visibility: Weight = 2.0
-    orientation: Weight = 1.0
+class IdentityLosses(Section):
     scale: Positive = 10.0
     margin: Share = 0.25
     smoothing: Share = 0.1
     contrastive: Weight = 1.0
     temperature: Positive = 0.17
+
+
+class SiglipLosses(IdentityLosses):
+    anchor: Weight = 4.0
+
+
+class FastLosses(IdentityLosses):
+    target_sigma: Positive = 1.0
+    position: Weight = 3.0
+    visibility: Weight = 2.0
+    orientation: Weight = 1.0
+    whole: Weight = 1.0
     local: Weight = 0.5
+    teacher: Weight = 20.0
 
 
 class Stage(Section):
@@ -154,7 +180,19 @@ class FastRecipe(BaseRecipe):
     losses: FastLosses = FastLosses()
 
 
-Recipe = PaperRecipe | FastRecipe
+class SiglipRecipe(BaseRecipe):
+    STAGES = ("tune",)
+
+    network: SiglipNetwork
+    losses: SiglipLosses = SiglipLosses()
+
+
+Recipe = PaperRecipe | FastRecipe | SiglipRecipe
+KINDS: dict[object, type[Recipe]] = {
+    "fast": FastRecipe,
+    "paper": PaperRecipe,
+    "siglip": SiglipRecipe,
+}
 
 
 def load_recipe(source: PathLike, settings: Mapping[str, object] | None = None) -> Recipe:
@@ -176,10 +214,12 @@ def make_recipe(
     for key, value in (settings or {}).items():
         values = _with_setting(values, key.split("."), value)
     kind = dict(flatten(values)).get("network.kind")
-    if kind not in ("fast", "paper"):
-        raise UsageError(f"recipe {source}: network.kind must be 'fast' or 'paper', not {kind!r}")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise UsageError(
+            f"recipe {source}: network.kind must be 'fast' or 'paper' or 'siglip', not {kind!r}"
+        )
     try:
-        return (FastRecipe if kind == "fast" else PaperRecipe).model_validate(values)
+        return KINDS[kind].model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

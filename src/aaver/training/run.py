@@ -1,7 +1,9 @@
 """The RUN folder: its recipe, its plan, its log and its checkpoint."""
 
+import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,8 +12,9 @@ from torch import Tensor
 
 from aaver.errors import AaverError
 from aaver.files import replacing
+from aaver.inference.shipped import WEIGHTS
 from aaver.training.recipe import Recipe, flatten, load_recipe
-from aaver.training.weights import WEIGHTS, read_tensors, write_tensors
+from aaver.training.weights import read_tensors, write_tensors
 
 LOG_HEADER = "stage,step,loss,value\n"
 
@@ -26,6 +29,7 @@ class Inputs:
     origin: str | None
     minutes: float | None
     changes: list[str] | None
+    teacher: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,16 @@ class Run:
         self.checkpoint_file = folder / "checkpoint.safetensors"
         self.weights_file = folder / WEIGHTS
         self.model_file = folder / "model.onnx"
+
+    def scratch_file(self, kind: str, inputs: Inputs) -> Path:
+        """Return where to keep what is worked out from these inputs until the run ends."""
+        key = hashlib.sha256(repr((inputs.data, inputs.origin, inputs.teacher)).encode())
+        return self.folder / f"scratch-{kind}-{key.hexdigest()[:12]}.bin"
+
+    def remove_scratch(self) -> None:
+        for path in self.folder.glob("scratch-*.bin"):
+            with suppress(PermissionError):  # Windows keeps a file while it is mapped
+                path.unlink()
 
     def saved_recipe(self) -> Path | None:
         return self.recipe_file if self.plan_file.exists() else None

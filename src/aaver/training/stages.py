@@ -1,11 +1,8 @@
 """What each stage trains, and on which losses."""
 
 import math
-from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from aaver.networks.coarse import coarse_maps
@@ -15,36 +12,10 @@ from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
 from aaver.training.decoys import make_decoys
-from aaver.training.fast_losses import CosineSoftmax, contrastive_loss, pose_losses
-from aaver.training.recipe import FastRecipe, PaperRecipe, Stage
-from aaver.training.sampler import Rows
-
-Mask = NDArray[np.bool_]
-
-
-class Objective(nn.Module):
-    """A network with a stage's losses: a batch in, named losses out, whose sum is minimised.
-
-    Only `body` and `heads` learn, the heads at the stage's `head_rate`. The rest is frozen, and so
-    are the parts of the body that `frozen` lists.
-    """
-
-    body: list[nn.Module]
-    heads: list[nn.Module]
-    frozen: Sequence[nn.Module] = ()
-
-    @classmethod
-    def rows(cls, data: TrainingData, stage: Stage) -> Rows:
-        """Return the rows of one epoch."""
-        repeats = np.where(data.has_pose, stage.pose_repeats, 1) * cls.takes(data)
-        return np.repeat(np.arange(len(data)), repeats)
-
-    @staticmethod
-    def takes(data: TrainingData) -> Mask:
-        return np.ones(len(data), bool)
-
-    def finish(self) -> None:
-        """Called after the stage's last step."""
+from aaver.training.fast_losses import CosineSoftmax, DeepLoss, pose_losses
+from aaver.training.objective import Mask, Objective
+from aaver.training.recipe import FastRecipe, PaperRecipe
+from aaver.training.tuning import TuneStage
 
 
 class PoseStage(Objective):
@@ -174,6 +145,10 @@ class JointStage(Objective):
             network.texture_head,
             self.softmaxes,
         ]
+        self.deep = None
+        if network.deep_head:
+            self.deep = DeepLoss(network.deep_head.features, data, recipe.losses)
+            self.heads += [network.deep_head, self.deep]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         config, count = self.config, len(batch.pixels)
@@ -181,8 +156,7 @@ class JointStage(Objective):
         parts = self.network.parts(torch.cat([batch.pixels, decoys]))
         pose = pose_losses(parts.pose, batch.keypoints, batch.orientations, config.target_sigma)
         whole, local = (
-            softmax(vectors, batch.vehicles)
-            + config.contrastive * contrastive_loss(vectors, batch.vehicles, config.temperature)
+            softmax.with_contrast(vectors, batch.vehicles)
             for softmax, vectors in zip(
                 self.softmaxes,
                 (parts.global_vector[:count], parts.local_vector[:count]),
@@ -190,7 +164,10 @@ class JointStage(Objective):
             )
         )
         weighted = {name: getattr(config, name) * value for name, value in pose.items()}
-        return {"global": whole, "local": config.local * local, **weighted}
+        deep = {}
+        if self.deep and parts.deep_vector is not None:
+            deep["deep"] = self.deep(parts.deep_vector[:count], batch)
+        return {"global": config.whole * whole, "local": config.local * local, **weighted, **deep}
 
 
 OBJECTIVES: dict[str, type[Objective]] = {
@@ -200,4 +177,5 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "global": GlobalStage,
     "fusion": FusionStage,
     "joint": JointStage,
+    "tune": TuneStage,
 }

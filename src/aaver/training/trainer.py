@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,32 +11,39 @@ import torch
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
 
+from aaver.attributes import ATTRIBUTES
 from aaver.console import progress_bar, stderr
 from aaver.datasets import Dataset, read_datasets
 from aaver.errors import AaverError, ImageError, UsageError
 from aaver.files import PathLike
-from aaver.inference.card import Card
+from aaver.inference.model_file import ModelFile
 from aaver.networks.fast import FastNet
-from aaver.training.build import Net, build_network
+from aaver.networks.siglip import SiglipNet
+from aaver.training.build import build_network
 from aaver.training.changes import Changes
 from aaver.training.data import TrainingData
-from aaver.training.export import CHECKED_BATCHES, export_model
-from aaver.training.fitting import fit_projection, label_pose, measure_spread
+from aaver.training.finishing import describe, finish
+from aaver.training.fitting import label_by_itself
 from aaver.training.loop import Loop
 from aaver.training.machine import reuse_freed_memory
 from aaver.training.recipe import Recipe, load_recipe
 from aaver.training.run import Checkpoint, Inputs, Run
 from aaver.training.schedule import plan_steps
-from aaver.training.weights import Origin, write_tensors
+from aaver.training.teaching import learn_from
+from aaver.training.tuning import run_frozen_blocks
+from aaver.training.weights import Origin
 
 DEFAULT_RECIPE = "fast"
 CHECKPOINT_SECONDS = 60
 # A schedule made for ImageNet weights would wipe out what a trained fast model knows.
-FINE_TUNING = {
-    "name": "fine-tuned",
-    "stages.joint.epochs": 15,
-    "stages.joint.learning_rate": 4e-4,
-    "stages.joint.pose_repeats": 1,
+FINE_TUNING: dict[str, dict[str, object]] = {
+    "fast": {
+        "name": "fine-tuned",
+        "stages.joint.epochs": 15,
+        "stages.joint.learning_rate": 4e-4,
+        "stages.joint.pose_repeats": 1,
+    },
+    "siglip": {"name": "fine-tuned", "stages.tune.epochs": 10},
 }
 
 
@@ -55,35 +62,43 @@ def train(
     settings: Mapping[str, object] | None = None,
     minutes: float | None = None,
     start_from: PathLike | None = None,
+    teacher: PathLike | None = None,
     changes: Changes | None = None,
 ) -> Trained:
     """Train on one or more data sets, or go on with the run in `out`, and leave `out/model.onnx`.
 
     `settings` change the recipe by dotted key, such as `{"stages.global.epochs": 5}`. `minutes`
     scales the schedules to that much time. `start_from` names a finished run, whose weights and,
-    unless `recipe` is given, whose recipe are taken. `changes` put in parts of your own.
+    unless `recipe` is given, whose recipe are taken. A fast model can also learn from a `teacher`,
+    which is any model. `changes` put in parts of your own.
     """
     if minutes is not None and not 0 < minutes < float("inf"):
         raise UsageError(f"minutes must be a positive number, not {minutes}")
     deadline = None if minutes is None else time.monotonic() + 60 * minutes
     run, changes = Run(Path(out)), changes or Changes()
     origin = None if start_from is None else Origin.open(start_from)
-    if origin and recipe is None:
-        gentle = FINE_TUNING if origin.recipe().network.kind == "fast" else {}
+    if origin and recipe is None and origin.recipe().network.kind == "siglip" and not origin.recipe().has_stage("tune"):
+        config = load_recipe("siglip", {**FINE_TUNING["siglip"], **(settings or {})})
+    elif origin and recipe is None:
+        gentle = FINE_TUNING.get(origin.recipe().network.kind, {})
         config = origin.recipe({**gentle, **(settings or {})})
     else:
         config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
+    if origin is None and config.network.kind == "siglip":
+        origin = Origin.open("open")  # SigLIP as published, with what int8 and the attributes need
     if unknown := changes.objectives.keys() - config.STAGES:
         raise UsageError(
             f"no stage is named {min(unknown)!r}; there are {', '.join(config.STAGES)}"
         )
+    if teacher is not None and config.network.kind != "fast":
+        raise UsageError(f"only a fast model learns from a teacher, and {config.name!r} is not one")
     datasets = read_datasets(data)
-    if origin is None:
-        _require_keypoints(datasets, config)
+    tutor = None if teacher is None else ModelFile(teacher)
+    _require_labels(datasets, config, origin, tutor)
 
     reuse_freed_memory()
     accelerator = Accelerator(cpu=not torch.cuda.is_available())
-    images = TrainingData(datasets, config.network.size)
+    images = TrainingData(datasets, config.network.size, hold=config.network.kind != "siglip")
     if images.failed and accelerator.is_main_process:
         stderr.print(f"Training without {len(images.failed)} images, such as {images.failed[0]}")
     inputs = Inputs(
@@ -93,6 +108,7 @@ def train(
         origin.digest if origin else None,
         minutes,
         changes.names or None,
+        tutor.digest if tutor else None,
     )
     with _locked(run, accelerator):
         steps = run.saved_steps(config, inputs)
@@ -106,8 +122,13 @@ def train(
             network = build_network(config.network, download=not checkpoint)
         if changes.network:
             changes.network(network)
-        if isinstance(network, FastNet) and not images.has_pose.any():
-            label_pose(network.to(accelerator.device), images)
+        with accelerator.main_process_first():  # the others find its work on disk
+            if tutor:
+                learn_from(tutor, images, run.scratch_file("lessons", inputs))
+            if isinstance(network, SiglipNet):
+                run_frozen_blocks(network, images, run.scratch_file("tokens", inputs))
+        if isinstance(network, FastNet):
+            label_by_itself(network.to(accelerator.device), images)
         accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
         if steps is None:
             steps = plan_steps(network, config, images, accelerator, changes, deadline)
@@ -123,15 +144,29 @@ def train(
         )
         _train_stages(loop, run, steps, checkpoint, accelerator.is_main_process)
         if accelerator.is_main_process:
-            if isinstance(network, FastNet) and config.network.kind == "fast":
-                fit_projection(network, images, config.network)
-            _finish(network, _card(config, images, origin, steps, changes), images, run)
+            card = describe(config, images, origin, tutor, steps, changes)
+            finish(network, config, card, images, run)
         accelerator.wait_for_everyone()
     return Trained(run.model_file, steps, images.failed)
 
 
-def _require_keypoints(datasets: list[Dataset], recipe: Recipe) -> None:
-    if not any(r.orientation is not None for data in datasets for r in data.training_records()):
+def _require_labels(
+    datasets: list[Dataset], recipe: Recipe, origin: Origin | None, teacher: ModelFile | None
+) -> None:
+    """Each thing that the network tells must come from the data, the origin or the teacher."""
+    if recipe.network.kind == "siglip":
+        return
+    records = [record for data in datasets for record in data.training_records()]
+    taught = teacher.outputs if teacher else []
+    for name, values in ATTRIBUTES.items() if getattr(recipe.network, "attributes", False) else ():
+        is_inherited = origin and f"attributes.to_{name}.weight" in origin.tensors
+        is_labelled = any(record.attributes.get(name) in values for record in records)
+        if not (is_inherited or is_labelled or name in taught):
+            raise AaverError(
+                f"{datasets[0].source}: no '{name}' labels, which network.attributes needs. "
+                "Add that column, or --teacher strong"
+            )
+    if not (origin or "keypoints" in taught or any(r.orientation is not None for r in records)):
         raise AaverError(
             f"{datasets[0].source}: no key-point labels, which the recipe {recipe.name!r} needs. "
             "Put keypoint_train.txt beside VeRi's image_train folder, or take the pose from a "
@@ -184,41 +219,3 @@ def _train_stages(
                 if step == steps[name] or time.monotonic() - saved > CHECKPOINT_SECONDS:
                     run.write_checkpoint(name, step, loop.state())
                     saved = time.monotonic()
-
-
-def _card(
-    recipe: Recipe,
-    data: TrainingData,
-    origin: Origin | None,
-    steps: dict[str, int],
-    changes: Changes,
-) -> Card:
-    """Describe the model. What its origin was trained on, and under which terms, passes on."""
-    size = recipe.network.size
-    before = origin.card if origin else Card(recipe.name, size, size)
-    summary = data.summary()
-    licences = [
-        f"{entry['name']}: {dataset.licence}"
-        for entry, dataset in zip(summary, data.datasets, strict=True)
-        if dataset.licence
-    ]
-    return Card(
-        recipe.name,
-        size,
-        size,
-        recipe.model_dump(),
-        before.trained_on + [entry for entry in summary if entry not in before.trained_on],
-        list(filter(None, dict.fromkeys([*before.licences, *licences, recipe.licence]))),
-        before.training_files | data.digests,
-        compcars="pretrain" in steps
-        or bool(origin and origin.shares_paths(recipe) and before.compcars),
-        changes=changes.names,
-    )
-
-
-def _finish(network: Net, card: Card, data: TrainingData, run: Run) -> None:
-    card = replace(card, spread=measure_spread(network, data))
-    write_tensors(run.weights_file, network.state_dict(), card.to_metadata())
-    stderr.print("Exporting, and checking the file against PyTorch")
-    rows = torch.linspace(0, len(data) - 1, sum(CHECKED_BATCHES)).long().tolist()
-    export_model(network, card, data[rows].pixels, run.model_file)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -12,12 +13,15 @@ from torch import Tensor
 from aaver.errors import AaverError
 from aaver.files import PathLike, digest, replacing
 from aaver.inference.card import Card
-from aaver.inference.model_file import locate
+from aaver.inference.shipped import WEIGHTS, locate
 from aaver.networks.layers import copy_shared
 from aaver.training.build import Net, build_network
 from aaver.training.recipe import Recipe, make_recipe
 
-WEIGHTS = "weights.safetensors"
+# Parts that a run may add to a network that it starts from.
+NEW_PARTS = ("deep_head.", "attributes.", "up.", "down.")
+# These are fitted again in any case, so new parts only widen them.
+FITTED = ("projection.", "attributes.", "means", "gains")
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
@@ -79,13 +83,23 @@ class Origin:
                 for part in ("global_path", "local_path") if self.shares_paths(recipe) else ():
                     copy_shared(self._part(part), network.get_submodule(part))
             else:
-                network.load_state_dict(self.tensors)
+                network.load_state_dict(self._completed(network.state_dict()))
         except RuntimeError as error:
             raise AaverError(
                 f"{self.path}: these weights, of the recipe {self.card.name!r}, do not fit the "
                 f"network of the recipe {recipe.name!r}; leave out --recipe to use their own"
             ) from error
         return network
+
+    def _completed(self, fresh: dict[str, Tensor]) -> dict[str, Tensor]:
+        tensors = {name: t for name, t in fresh.items() if name.startswith(NEW_PARTS)}
+        for name, old in self.tensors.items():
+            tensors[name] = old
+            if name.startswith(FITTED) and name in fresh and old.shape != fresh[name].shape:
+                shared = tuple(map(slice, map(min, old.shape, fresh[name].shape)))
+                tensors[name] = torch.zeros_like(fresh[name])
+                tensors[name][shared] = old[shared]
+        return tensors
 
     def _part(self, name: str) -> dict[str, Tensor]:
         pairs = ((key.partition("."), tensor) for key, tensor in self.tensors.items())

@@ -7,9 +7,9 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from aaver.errors import AaverError
+from aaver.errors import AaverError, one_line
 from aaver.files import replacing
-from aaver.inference.model_file import INPUT, one_line
+from aaver.inference.model_file import INPUT
 from aaver.networks.tracing import to_onnx
 
 VEHICLES = {"car", "truck", "lorry", "bus", "van", "suv", "pickup", "taxi", "vehicle"}
