@@ -17,10 +17,10 @@ import faiss
 import numpy as np
 
 import aaver
+from aaver.api.matching import Query
 from aaver.datasets import read_images
-from aaver.gallery.search import Query
 from aaver.gallery.sightings import stream_rows
-from aaver.gallery.site import Site
+from aaver.gallery.site import read_site
 from aaver.inference.embedder import Description
 from aaver.times import from_stored
 from measure import AAVER, median_ms, run
@@ -42,10 +42,10 @@ def searching(gallery, count, queries):
     """The peer holds the centred vectors, so its answers are those of an exact default search."""
     flat = faiss.IndexFlatIP(queries.shape[1])
     with gallery.database.reading() as connection:
-        site = Site.read(connection)
+        site = read_site(connection)
         for rows in stream_rows(connection):
-            flat.add(site.centre(rows).vectors)
-        centred = np.array([site.at(connection, None, query) for query in queries])
+            flat.add(site.centre(rows.vectors, rows.cameras))
+        centred = site.centre(queries)
     for share in (1, 0.5, 0.001):
         first = round(count * (1 - share))
         since = from_stored(START + STEP * first, gallery.zone) if first else None

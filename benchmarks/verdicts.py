@@ -14,8 +14,8 @@ from collections import Counter
 import numpy as np
 
 import aaver
+from aaver.api.matching import Query
 from aaver.evaluation.calibrating import calibration_error
-from aaver.gallery.search import Query
 from synthetic import put
 
 HALVES = 20

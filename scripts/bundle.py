@@ -20,6 +20,7 @@ from aaver.inference.graph import with_card
 from aaver.inference.shipped import BUNDLED, MODEL, WEIGHTS
 from aaver.retrieval.calibration import spread_of
 from aaver.retrieval.centring import SITE_SAMPLE
+from aaver.training.memory import reuse_freed_memory
 from aaver.training.weights import Origin, write_tensors
 
 LICENCE = (
@@ -35,6 +36,7 @@ TAUGHT = POSED | {
     "name": "bundled",
     "licence": LICENCE,
     "network.mirror": False,
+    "network.frozen_filters": True,
     "network.deep_width": 1024,
     "network.attributes": True,
     "losses.whole": 0.5,
@@ -43,8 +45,8 @@ TAUGHT = POSED | {
     "stages.joint.batch": 48,
     "stages.joint.head_rate": 2,
 }
-SMALL = TAUGHT | {"network.size": 128, "stages.joint.epochs": 16}
-FULL = TAUGHT | {"seed": 1, "stages.joint.epochs": 7, "stages.joint.learning_rate": 7e-4}
+SMALL = TAUGHT | {"network.size": 128, "stages.joint.epochs": 14}
+FULL = TAUGHT | {"seed": 1, "stages.joint.epochs": 6, "stages.joint.learning_rate": 7e-4}
 PARTNER_SHARE = 0.3
 
 
@@ -61,7 +63,9 @@ def drawn(runs):
 def train_first(data, runs):
     both = [data / "veri-small", data / "vric-train"]
     aaver.train(both, runs / "early", "fast", settings=EARLY)
-    aaver.train([*both, drawn(runs)], runs / "first", "fast", settings=FIRST, start_from=runs / "early")
+    aaver.train(
+        [*both, drawn(runs)], runs / "first", "fast", settings=FIRST, start_from=runs / "early"
+    )
 
 
 def tune(data, runs):
@@ -98,6 +102,7 @@ def pack(data, runs):
 
 if __name__ == "__main__":
     data, runs = map(Path, sys.argv[1:])
+    reuse_freed_memory()
     if not (runs / "labels").exists():
         make_open(BUNDLED / "open.safetensors")
     write_labels(data, runs / "labels")

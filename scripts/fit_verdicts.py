@@ -22,7 +22,7 @@ from aaver.retrieval.calibration import to_probability
 
 
 def searches(model, records):
-    return mock_searches(model.embed([r.image for r in records]), records, model.card.spread)
+    return mock_searches(model.embed([r.image for r in records]), records, model.card)
 
 
 def facing(record, end):

@@ -37,7 +37,14 @@ TYPE_WORDS = {"mpv": "minivan", "pickup": "pickup truck", "estate": "station wag
 # What changes between two sightings of one vehicle.
 CIRCUMSTANCES = (
     *("from the front", "from the rear", "from the side", "from above"),
-    *("at night", "in bright sunlight", "in the rain", "in the shade", "blurred", "in sharp detail"),
+    *(
+        "at night",
+        "in bright sunlight",
+        "in the rain",
+        "in the shade",
+        "blurred",
+        "in sharp detail",
+    ),
     *("with its headlights on", "with its brake lights on", "with a driver behind the windscreen"),
     *("behind a tree", "on a zebra crossing", "in a traffic jam"),
     *("driving away", "driving towards the camera"),

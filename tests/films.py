@@ -43,13 +43,14 @@ class Drive:
         return None
 
 
-def film(path, drives, seconds, begin=0, moments=None, turned=False, created=None):
+def film(path, drives, seconds, begin=0, moments=None, turned=False, created=None, keys=10):
     """Write the seconds from `begin` on, and their tracks in MOT format beside them."""
     rows = []
     with av.open(str(path), "w") as container:
         if created:
             container.metadata["creation_time"] = created
-        stream = container.add_stream("libx264", 10, options={"preset": "ultrafast", "g": "10"})
+        options = {"preset": "ultrafast", "g": str(keys)}
+        stream = container.add_stream("libx264", 10, options=options)
         stream.codec_context.width, stream.codec_context.height = SIZE[::-1] if turned else SIZE
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if turned:
@@ -85,3 +86,23 @@ class Blobs(Detector):
         corners = 2.0 * np.reshape([(x.start, y.start, x.stop, y.stop) for y, x in blobs], (-1, 4))
         sure = np.ones(len(corners))
         return Boxes(corners, sure, sure > 0, np.full(len(corners), UNTRACKED))
+
+
+def repack(source, path, first=0, count=None, stamp=lambda number, seconds: seconds):
+    """Copy some of a video's packets into another file, unchanged but for their times."""
+    with av.open(str(source)) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        packets = [packet for packet in old.demux(video=0) if packet.size][first:][:count]
+        zero = packets[0].pts
+        for number, packet in enumerate(packets):
+            seconds = stamp(number, float((packet.pts - zero) * packet.time_base))
+            packet.pts = packet.dts = round(seconds / packet.time_base)
+            packet.stream = stream
+            new.mux(packet)
+    return path
+
+
+def seconds(gallery):
+    """Return when each sighting began, after the hour."""
+    times = (sighting.time for sighting in gallery.sightings())
+    return sorted(time.minute * 60 + time.second + time.microsecond / 1e6 for time in times)

@@ -8,10 +8,10 @@ import pytest
 
 import aaver
 from aaver import AaverError
-from aaver.gallery.sources import read_sources
-from aaver.gallery.travel import read_travel_times
+from aaver.ingest.sources import read_sources
+from aaver.journeys.travel import read_travel_times
 from aaver.training.recipe import BUILT_IN, load_recipe
-from aaver.video.boxes import MotFile
+from aaver.video.mot import MotFile
 from layouts import LAYOUTS, lay_out
 
 PIECES = [

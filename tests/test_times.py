@@ -1,10 +1,13 @@
-from datetime import datetime
+import os
+import subprocess
+import sys
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from aaver import AaverError, times
-from aaver.gallery.trips import Intervals
+from aaver.journeys.trips import Intervals
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -68,3 +71,27 @@ def test_intervals_follow_the_wall_clock_when_it_changes():
     assert start("1h", "2026-10-25T02:40+02:00") == "2026-10-25T02:00+02:00"
     assert start("1h", "2026-10-25T02:40+01:00") == "2026-10-25T02:00+01:00"
     assert start("1d", "2026-10-25T23:40+01:00") == "2026-10-25T00:00+02:00"
+
+
+@pytest.mark.parametrize("text", ["6M", "6 M", "6mo", "6 months", "1y"])
+def test_what_could_be_months_is_refused(text):
+    with pytest.raises(AaverError, match=r"could be months|not a length"):
+        times.to_milliseconds(text)
+
+
+@pytest.mark.parametrize(
+    ("setting", "hours"),
+    [("CET-1", (1, 1)), ("CET-1CEST,M3.5.0,M10.5.0/3", (1, 2)), ("EST5", (-5, -5))],
+)
+def test_a_system_zone_without_a_name_is_not_taken_for_utc(setting, hours):
+    script = "import aaver.times; print(aaver.times.system_zone())"
+    environment = os.environ | {"TZ": setting}
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+    )
+    zone = ZoneInfo(run.stdout.strip())
+    assert (
+        tuple(zone.utcoffset(datetime(2026, month, 1)) / timedelta(hours=1) for month in (1, 7))
+        == hours
+    )
+    assert "has no name" in run.stderr

@@ -6,14 +6,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from aaver.errors import AaverError, needs_extra
+from aaver.openmp import refuse_beside
 
 if TYPE_CHECKING:
+    from aaver.api.comparing import compare
+    from aaver.api.gallery import Gallery
+    from aaver.api.searching import search
     from aaver.datasets import read_dataset
     from aaver.evaluation.calibrating import calibrate
     from aaver.evaluation.evaluate import evaluate
-    from aaver.gallery.comparing import compare
-    from aaver.gallery.gallery import Gallery
-    from aaver.gallery.querying import search
     from aaver.inference.embedder import Embedder
     from aaver.inference.importing import import_model
     from aaver.inference.quantizing import export_int8
@@ -51,17 +52,17 @@ _HOMES = {
     "Changes": "training.changes",
     "Detector": "video.detector",
     "Embedder": "inference.embedder",
-    "Gallery": "gallery.gallery",
+    "Gallery": "api.gallery",
     "Reranking": "retrieval.reranking",
     "ablate": "training.ablation",
     "calibrate": "evaluation.calibrating",
-    "compare": "gallery.comparing",
+    "compare": "api.comparing",
     "evaluate": "evaluation.evaluate",
     "export_int8": "inference.quantizing",
     "import_model": "inference.importing",
     "read_dataset": "datasets",
     "rerank": "retrieval.reranking",
-    "search": "gallery.querying",
+    "search": "api.searching",
     "train": "training.trainer",
 }
 _EXTRAS = {"training": "train", "video": "video"}
@@ -71,6 +72,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'aaver' has no attribute {name!r}")
+        if _HOMES[name].startswith("training"):
+            refuse_beside("faiss")
         extra = _EXTRAS.get(_HOMES[name].partition(".")[0])
         with needs_extra(extra) if extra else nullcontext():
             return getattr(import_module(f"aaver.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message is one line that names the input and the cause."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,11 @@ def hide_passwords(text: str) -> str:
 
 def one_line(error: BaseException | None) -> str:
     return " ".join(str(error).split())
+
+
+def command(*words: object) -> str:
+    """Return advice that can be pasted into a shell, between backticks."""
+    return f"`{shlex.join(['aaver', *map(str, words)])}`"
 
 
 class AaverError(Exception):
@@ -33,6 +39,10 @@ class ImageError(AaverError):
 
 class StorageError(AaverError):
     """A gallery cannot be read or written just now."""
+
+
+class DamageError(StorageError):
+    """Part of a gallery is not as it was written."""
 
 
 class NotFoundError(AaverError):

@@ -2,11 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import charset_normalizer
 
 from aaver.errors import AaverError
 
@@ -20,12 +19,21 @@ def read_text(path: Path) -> str:
     """Return a text file as editors and spreadsheets save it."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise AaverError(f"{path}: larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB")
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if text is None:
-        raise AaverError(f"{path}: not a text file; save it as UTF-8")
-    return str(text)
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    # A byte order mark comes first.
+    encodings = ("utf-8", "windows-1252")
+    return UnicodeDammit(path.read_bytes(), user_encodings=encodings).unicode_markup or ""
+
+
+def storable(text: str) -> str:
+    """Replace what databases refuse: NUL, and the bytes of a file name that are not UTF-8."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def source_name(name: PathLike, is_kept: bool = True) -> str:
+    """A gallery that is kept will be opened from other folders, so its paths are absolute."""
+    return storable(os.path.abspath(name) if is_kept else os.fspath(name))  # noqa: PTH100
 
 
 def digest(path: Path, length: int = DIGEST_BYTES) -> bytes:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from aaver.errors import ImageError, UsageError
 
@@ -35,6 +35,8 @@ class Region:
 ImageSource = str | os.PathLike[str] | Encoded | Region | Image.Image | NDArray[np.uint8]
 
 MAX_PIXELS = 175_000_000
+# Of a stored crop: more than any model takes, at a quality that barely moves its vector.
+CROP_SIDE, CROP_QUALITY = 384, 92
 # Named, because some of Pillow's other decoders start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 # HEIC files are listed so that they get a message and are not passed over in silence.
@@ -118,6 +120,26 @@ def read_crop(source: ImageSource, size: tuple[int, int]) -> Crop | ImageError:
         return error
     resized = image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
     return Crop(np.asarray(resized), image.size)
+
+
+def encode_crop(image: Image.Image) -> bytes:
+    scale, file = min(1, CROP_SIDE / max(image.size)), io.BytesIO()
+    width, height = (max(1, round(scale * side)) for side in image.size)
+    shrunk = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
+    shrunk.save(file, "JPEG", quality=CROP_QUALITY, subsampling=0, comment=b"")
+    return file.getvalue()
+
+
+def read_exif(source: ImageSource) -> dict[int, object]:
+    """Return the camera's own tags. A TIFF's are lost once its pixels are copied."""
+    while isinstance(source, Region):
+        source = source.picture
+    if isinstance(source, np.ndarray):
+        return {}
+    if isinstance(source, Image.Image):
+        return source.getexif().get_ifd(ExifTags.IFD.Exif)
+    with open_file(source) as file, Image.open(file, formats=FORMATS) as image:
+        return read_exif(image)
 
 
 def _cut(image: Image.Image, box: Box) -> Image.Image:

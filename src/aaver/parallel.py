@@ -4,10 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -54,10 +56,19 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         yield from map(work, first)
         return
     with ThreadPoolExecutor(WORKERS) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in chain(first, rest):
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * WORKERS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from bounded_map(
+            partial(pool.submit, work), Future.result, chain(first, rest), 2 * WORKERS
+        )
+
+
+def bounded_map(
+    start: Callable[[Item], Job], finish: Callable[[Job], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Yield the results in order, with at most `ahead` jobs begun beyond the one that is awaited."""
+    pending: deque[Job] = deque()
+    for item in items:
+        pending.append(start(item))
+        if len(pending) > ahead:
+            yield finish(pending.popleft())
+    while pending:
+        yield finish(pending.popleft())

@@ -6,10 +6,12 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+import tzlocal
 from dateutil import parser
 
+from aaver.console import note
 from aaver.errors import AaverError, UsageError
 
 Moment = datetime | str
@@ -37,6 +39,30 @@ def find_zone(name: str) -> ZoneInfo:
         raise UsageError(f"{name!r} is not a time zone; give one such as Europe/Paris") from None
 
 
+def system_zone() -> str:
+    """Return the name of a zone that keeps this computer's time, which may itself have none."""
+    days = [datetime.now(UTC) + timedelta(days=day) for day in range(-366, 366)]
+    offsets = [day.astimezone().utcoffset() for day in days]
+
+    def fits(name: str) -> bool:
+        zone = ZoneInfo(name)
+        return all(
+            day.astimezone(zone).utcoffset() == own for day, own in zip(days, offsets, strict=True)
+        )
+
+    with suppress(LookupError, ValueError, OSError), warnings.catch_warnings(action="ignore"):
+        if (name := tzlocal.get_localzone_name()) and fits(name):
+            return name
+    names = [
+        "UTC",
+        *sorted(available_timezones(), key=lambda name: (not name.startswith("Etc/"), name)),
+    ]
+    if (name := next(filter(fits, names), None)) is None:
+        raise UsageError("this computer's time zone has no name; give one with --zone, or set TZ")
+    note(f"this computer's time zone has no name; {name} keeps the same time, and was taken")
+    return name
+
+
 def to_stored(moment: Moment, zone: ZoneInfo, day_first: bool | None = None) -> int:
     """Return a time in milliseconds. One that names no zone is in `zone`."""
     when = _parse(moment, day_first) if isinstance(moment, str) else moment
@@ -50,6 +76,17 @@ def to_stored(moment: Moment, zone: ZoneInfo, day_first: bool | None = None) -> 
                 f"add its offset from UTC, as in {when.isoformat()}"
             )
     return (when - EPOCH) // MILLISECOND
+
+
+def readings(when: datetime, zone: ZoneInfo) -> list[int]:
+    """Return the times that a wall clock's could be: two in a repeated hour, none in a skipped."""
+    folds = [when.replace(tzinfo=when.tzinfo or zone, fold=fold) for fold in (0, 1)]
+    first, second = (to_stored(each, zone) for each in folds)
+    return [] if first > second else sorted({first, second})
+
+
+def as_clock(milliseconds: int) -> str:
+    return str(timedelta(seconds=round(milliseconds / 1000)))
 
 
 def from_stored(milliseconds: int, zone: ZoneInfo) -> datetime:
@@ -77,6 +114,8 @@ def to_milliseconds(length: Length) -> int:
 
 
 def _parse_length(text: str) -> float:
+    if re.search(r"\d ?M\b", text) and "h" not in text.lower():
+        raise UsageError(f"{text!r} could be months or minutes; write days, as in 180d, or min")
     plain = text.strip().lower()
     sign, plain = -1 if plain.startswith("-") else 1, re.sub(r"^[-+]", "", plain)
     if plain == "0":

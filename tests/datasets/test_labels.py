@@ -1,8 +1,11 @@
+from zoneinfo import ZoneInfo
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aaver import AaverError, read_dataset
+import aaver
+from aaver import AaverError, read_dataset, times
 
 CLEAN = """path,vehicle,camera,split
 nord/é 1.jpg,007,a,query
@@ -78,3 +81,38 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
         assert "labels.csv" in str(error)
     else:
         assert not any(record.path.is_file() for record in records)
+
+
+def test_a_short_text_in_utf_8_is_kept_as_written(tmp_path):
+    assert read(tmp_path, "path,vehicle\na.jpg,№1\n")[0].vehicle == "№1"
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("date,time", "2026-04-03,083015", "2026-04-03T08:30:15+02:00"),
+        ("date,time", "2026-04-03,83015", "2026-04-03T08:30:15+02:00"),
+        ("date,time", "2026-04-03,0830", "2026-04-03T08:30:00+02:00"),
+        ("date,time", "2026-04-03,2015", "2026-04-03T20:15:00+02:00"),
+        ("date,time", "2026-04-03,08:30:15.123456", "2026-04-03T08:30:15.123000+02:00"),
+        ("date,time", "2026-04-03,08:30:15+0100", "2026-04-03T09:30:15+02:00"),
+        ("date,time", "2026-04-03,2026-04-04 00:10", "2026-04-04T00:10:00+02:00"),
+        ("date,time", "2026-04-03,", None),
+        ("date", "2026-04-03 08:30", "2026-04-03T08:30:00+02:00"),
+        ("Start Time", "2026-04-03 08:30", "2026-04-03T08:30:00+02:00"),
+        ("Time (UTC)", "2026-04-03 08:30", "2026-04-03T10:30:00+02:00"),
+        ("Date,Time (UTC)", "3 April 2026,08:30", "2026-04-03T10:30:00+02:00"),
+        ("Time (UTC)", "2026-04-03T08:30:00Z", "2026-04-03T10:30:00+02:00"),
+    ],
+)
+def test_a_time_in_one_column_or_two(tmp_path, header, cells, expected):
+    (record,), zone = read(tmp_path, f"path,{header}\na.jpg,{cells}\n"), ZoneInfo("Europe/Paris")
+    found = record.time and times.from_stored(times.to_stored(record.time, zone), zone).isoformat()
+    assert found == expected
+
+
+def test_a_column_that_is_not_read_is_named(tmp_path, capsys, small, crops):
+    (record,) = read(tmp_path, f"path,Camera Name,Seen at\n{crops[0]},north,noon\n")
+    assert record.camera == "north" and "not used: 'Seen at'" in capsys.readouterr().err
+    with aaver.Gallery(None, small) as gallery:
+        assert "not used: 'Seen at'" in gallery.add(tmp_path / "labels.csv").notes[0]

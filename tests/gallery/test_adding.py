@@ -131,3 +131,11 @@ def test_names_stay_text(gallery, location, crops, cli):
     assert gallery.search(crops[0], cameras=name)[0].camera == name
     assert ",'=1+1'; DROP TABLE sightings;' -- " in cli("search", location, crops[0], "--csv")[1]
     assert "\x1b" not in cli("search", location, crops[0])[1] + cli("info", location)[1]
+
+
+def test_a_tiffs_time_is_read(gallery, crops, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2026:01:05 09:00:00"}
+    Image.open(crops[3]).save(tmp_path / "photo.tif", exif=exif)
+    gallery.add(tmp_path / "photo.tif")
+    assert times_of(gallery) == ["2026-01-05T09:00:00+01:00"]

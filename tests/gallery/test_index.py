@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import aaver
+from aaver.api.matching import Query
 from aaver.gallery import file_index, nearest, postgres_index
-from aaver.gallery.search import Query
 from aaver.inference.embedder import Description
 from aaver.times import from_stored
 from vectors import START, again, put, strangers

@@ -7,7 +7,8 @@ import pytest
 
 import aaver
 from aaver import AaverError
-from aaver.gallery.travel import read_travel_times
+from aaver.gallery import schema
+from aaver.journeys.travel import read_travel_times
 from aaver.retrieval import approximate
 from vectors import again, put, strangers
 
@@ -168,3 +169,16 @@ def test_a_commuter_who_looks_a_little_different_each_day_makes_a_trip_each_day(
         views = again(strangers(1, seed=77).repeat(5, axis=0), seed, noise=0.4)
         put(road, views, camera, days + 100 * seed)
     assert road.link().summary["matched_trips"] == 20 + 5
+
+
+def test_travel_times_take_other_words_and_name_what_they_do_not_use(tmp_path, capsys):
+    (tmp_path / "times.csv").write_text("from,to,shortest,longest,usual\na,b,5,9,7\n")
+    assert read_travel_times(tmp_path / "times.csv") == {("a", "b"): (5, 9)}
+    assert "not used: 'usual'" in capsys.readouterr().err
+
+
+def test_each_link_keeps_its_probability(road):
+    road.link()
+    with road.database.reading() as connection:
+        rows = connection.execute(schema.joins.select()).all()
+    assert {row[:2] for row in rows} == ALL and all(0.8 <= row.probability <= 1 for row in rows)

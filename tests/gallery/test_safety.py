@@ -21,8 +21,8 @@ from tiny import FORMAT_1, SMALL_MODEL
 
 ADDER = """
 import itertools, os, sys, pathlib, aaver
-from aaver.gallery import adding
-adding.COMMIT_SIGHTINGS = 4
+from aaver.ingest import stills
+stills.COMMIT_SIGHTINGS = 4
 location, model, folder, *cameras = sys.argv[1:]
 files = sorted(pathlib.Path(folder).iterdir())
 with aaver.Gallery(location, model) as gallery:
@@ -31,7 +31,7 @@ with aaver.Gallery(location, model) as gallery:
 """
 # Forks an adder for each line that it is sent, which spares fifty start-ups.
 FORKER = f"""
-import os, sys, aaver.gallery.gallery
+import os, sys, aaver.api.gallery
 for _ in sys.stdin:
     if not os.fork():
         print(os.getpid(), flush=True)
@@ -136,7 +136,7 @@ def test_a_file_that_is_not_a_gallery_is_refused_and_untouched(cli, crops, tmp_p
 def test_a_newer_format_is_refused(gallery, location):
     with gallery.database.writing() as connection:
         connection.execute(schema.state.update().values(format=schema.FORMAT + 1))
-    with pytest.raises(AaverError, match=r"format 2 is newer .* upgrade aaver"):
+    with pytest.raises(AaverError, match=r"format 3 is newer .* upgrade aaver"):
         aaver.Gallery(location)
 
 

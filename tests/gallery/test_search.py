@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageColor
 
 import aaver
-from aaver.gallery.search import Query
+from aaver.api.matching import Query
 from aaver.inference import drawing
 from aaver.inference.embedder import Description
 from vectors import again, put, strangers, unit
@@ -154,3 +154,25 @@ def test_a_copy_of_the_query_does_not_speak_against_another_view(gallery):
     put(gallery, np.concatenate([vehicles, again(vehicles[:1], noise=1)]))
     copy, other_view = ask(gallery, vehicles[0])[:2]
     assert (copy.id, other_view.id) == (1, 41) and other_view.verdict != "different"
+
+
+def test_type_and_colour_are_columns_and_filters_and_no_query_lists(cli, location, crops):
+    with aaver.Gallery(location) as gallery:
+        gallery.add(crops)
+        described = gallery.model.describe(crops).each()
+        looks = [(each.likeliest("type"), each.likeliest("colour")) for each in described]
+        assert [(each.type, each.colour) for each in reversed(gallery.sightings())] == looks
+        kind, colour = looks[0]
+        wanted = [n for n in range(12, 0, -1) if looks[n - 1] == (kind, colour)]
+        assert 0 < len(wanted) < 12
+        assert (
+            sorted(m.id for m in gallery.search(crops[7], 99, types=kind, colours=colour))
+            == wanted[::-1]
+        )
+        assert gallery.link().journeys[0]["colour"] == colour
+    (answer,) = json.loads(
+        cli("search", location, f"--type={kind.upper()}", f"--colour={colour}", "--json")[1]
+    )
+    assert [match["id"] for match in answer["matches"]] == wanted
+    assert (answer["query"], answer["seen_before"], answer["without_type"]) == (None, None, 0)
+    assert "there are: yellow" in cli("search", location, "--colour=mauve")[2]

@@ -73,8 +73,19 @@ def test_a_killed_worker_loses_nothing_and_adds_nothing_twice(
 
     with aaver.Gallery(None, small) as here, aaver.Gallery(None, small) as there:
         expected = here.add(source, **options).added
-        monkeypatch.setattr("aaver.gallery.adding.COMMIT_SIGHTINGS", 1)
-        for module in ("adding", "recordings"):
-            monkeypatch.setattr(f"aaver.gallery.{module}.store", killing)
+        monkeypatch.setattr("aaver.ingest.stills.COMMIT_SIGHTINGS", 1)
+        for module in ("stills", "resuming"):
+            monkeypatch.setattr(f"aaver.ingest.{module}.store", killing)
         assert there.add(source, ray="local", **options).added == expected >= 20
         assert killed and stored(there) == stored(here)
+
+
+def test_a_ray_that_cannot_be_kept_private_is_not_started(monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("it was started"))
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with (
+        pytest.raises(aaver.AaverError, match="cannot be kept to this machine"),
+        connected("local", False),
+    ):
+        pass

@@ -8,10 +8,11 @@ import pytest
 
 import aaver
 from aaver import AaverError
-from aaver.gallery import filming, recordings
+from aaver.gallery import recordings
 from aaver.images import Encoded, read_image
-from aaver.video.boxes import MotFile
-from films import WIDTH, Blobs, Drive, film
+from aaver.ingest import tracks
+from aaver.video.mot import MotFile
+from films import WIDTH, Blobs, Drive, film, seconds
 
 START = "2026-04-03 08:00"
 THREE = [Drive(1, 0.5), Drive(2, 2, lane=1), Drive(3, 5)]
@@ -21,13 +22,6 @@ THREE = [Drive(1, 0.5), Drive(2, 2, lane=1), Drive(3, 5)]
 def street(small):
     with aaver.Gallery(None, small, zone="UTC") as gallery:
         yield gallery
-
-
-def seconds(gallery):
-    """Return when each sighting began, after START."""
-    return sorted(
-        s.time.minute * 60 + s.time.second + s.time.microsecond / 1e6 for s in gallery.sightings()
-    )
 
 
 def watch(gallery, *videos, camera="north", start=START, **options):
@@ -97,17 +91,17 @@ def test_what_decodes_of_a_cut_off_file_is_kept(street, tmp_path):
 
 def test_a_run_that_is_stopped_goes_on_and_stores_each_vehicle_once(street, tmp_path, monkeypatch):
     drives = [Drive(n, 4 * n, lane=n % 2) for n in range(11)]
-    video, advance = film(tmp_path / "a.mp4", drives, 45), recordings._advance
-    monkeypatch.setattr(filming, "REPORT_EVERY", 1000)
+    video, advance = film(tmp_path / "a.mp4", drives, 45), recordings.advance
+    monkeypatch.setattr(tracks, "REPORT_EVERY", 1000)
     for limit in (7000, 21_000, 36_000):
 
-        def stopping(connection, progress, limit=limit):
-            if progress.at > limit:
+        def stopping(connection, reached, *rest, limit=limit):
+            if max(reached.values()) > limit:
                 raise KeyboardInterrupt
-            advance(connection, progress)
+            advance(connection, reached, *rest)
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(recordings, "_advance", stopping)
+            patch.setattr(recordings, "advance", stopping)
             watch(street, video)
         assert 0 < len(seconds(street)) < 11
     watch(street, video)

@@ -31,6 +31,9 @@ def ablate(
     json: JsonOption = False,
 ) -> None:
     """Train and score the paper's ablations. After a stop, the same command goes on."""
+    from aaver.training.memory import reuse_freed_memory
+
+    reuse_freed_memory()
     result = aaver.ablate(
         data,
         out,

@@ -15,11 +15,9 @@ from aaver.cli.common import (
     RayOption,
     exit_if_left_out,
     print_json,
+    print_notes,
 )
-from aaver.console import stderr
 from aaver.errors import AaverError
-
-SHOWN_NOTES = 20
 
 
 def add(
@@ -59,6 +57,9 @@ def add(
     fps: Annotated[
         float | None, typer.Option(help="Frames to look at a second.", show_default="5")
     ] = None,
+    frame_rate: Annotated[
+        float | None, typer.Option(help="The frames a second of a raw stream, such as .h265.")
+    ] = None,
     annotate: Annotated[
         Path | None, typer.Option(metavar="FILE.mp4", help="Write a video of the tracks.")
     ] = None,
@@ -85,6 +86,7 @@ def add(
             boxes=boxes or (),
             name_pattern=name_pattern,
             fps=fps,
+            frame_rate=frame_rate,
             annotate=annotate,
             ray=ray,
         )
@@ -94,8 +96,5 @@ def add(
         print(
             f"{result.added} added, {result.present} present already, {len(result.failed)} failed"
         )
-    for note in result.notes[:SHOWN_NOTES]:
-        stderr.print(f"Note: {note}")
-    if more := len(result.notes[SHOWN_NOTES:]):
-        stderr.print(f"Note: and {more} more, which --json lists")
+    print_notes(result.notes)
     exit_if_left_out(result.failed)

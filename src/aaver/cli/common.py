@@ -7,13 +7,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from aaver.console import stderr
+from aaver.console import note, stderr
 from aaver.spreadsheets import to_json
+
+SHOWN_NOTES = 20
 
 ModelOption = Annotated[
     Path | None,
     typer.Option(
-        "--model", help="A model file or a run's folder.", show_default="the bundled model"
+        "--model",
+        help="bundled, strong, open, a model file or a run's folder.",
+        show_default="bundled",
     ),
 ]
 DeviceOption = Annotated[Literal["cpu", "cuda"], typer.Option(help="Where the network runs.")]
@@ -68,6 +72,13 @@ def as_cell(value: object) -> object:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}"
     return "" if value is None else f"{round(value, 3):g}" if isinstance(value, float) else value
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    for text in notes[:SHOWN_NOTES]:
+        note(text)
+    if more := len(notes[SHOWN_NOTES:]):
+        note(f"and {more} more, which add --json lists")
 
 
 def exit_if_left_out(failures: Sequence[Exception]) -> None:

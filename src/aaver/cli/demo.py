@@ -7,6 +7,7 @@ import aaver
 from aaver.cli.common import ModelOption
 from aaver.cli.evaluate import print_scores
 from aaver.cli.search import print_answer
+from aaver.outputs import check_output, head
 
 QUERIES = 4
 
@@ -18,6 +19,9 @@ def demo(
     """Draw some vehicles, find them again in other cameras, and score the result."""
     from aaver.datasets.drawn import write_drawn
 
+    check_output(
+        out / "gallery.csv", "a list of drawn vehicles", lambda path: b"\nvehicles" in head(path)
+    )
     embedder = aaver.Embedder(model)
     data = write_drawn(out / "vehicles", vehicles=36, cameras=6, views=1)
     # One camera's images are looked for among the other cameras'.

@@ -5,7 +5,6 @@ import typer
 
 import aaver
 from aaver.cli.common import DeviceOption, ModelOption, RayOption, exit_if_left_out
-from aaver.errors import UsageError
 
 
 def embed(
@@ -19,10 +18,9 @@ def embed(
 ) -> None:
     """Write each image's vector, key-points and orientation."""
     from aaver.datasets import read_images
-    from aaver.inference.vector_file import write_vectors
+    from aaver.inference.vector_file import check_vector_file, write_vectors
 
-    if out.suffix.lower() != ".npz":
-        raise UsageError(f"{out}: the name must end in .npz")
+    check_vector_file(out)
     records = read_images(sources)
     images = [record.image for record in records]
     described = aaver.Embedder(model, device).describe(

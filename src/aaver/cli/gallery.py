@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 import typer
 
 import aaver
-from aaver.cli.common import DeviceOption, GalleryArgument, ModelOption
+from aaver.cli.common import DeviceOption, GalleryArgument, JsonOption, print_json
+from aaver.errors import DamageError, command
 
 app = typer.Typer(help="Look after a stored gallery.", no_args_is_help=True)
 
@@ -32,7 +33,11 @@ def zone(
 
 @app.command()
 def reembed(
-    gallery: GalleryArgument, model: ModelOption = None, device: DeviceOption = "cpu"
+    gallery: GalleryArgument,
+    model: Annotated[
+        Path, typer.Option(help="bundled, strong, open, a model file or a run's folder.")
+    ],
+    device: DeviceOption = "cpu",
 ) -> None:
     """Embed the stored crops with another model. After a stop, the same command goes on."""
     with aaver.Gallery(gallery, device=device, create=False) as opened:
@@ -47,7 +52,36 @@ def copy(
 ) -> None:
     """Copy a gallery, between files and PostgreSQL, or as a backup. It may be in use meanwhile."""
     with aaver.Gallery(gallery, create=False) as opened:
-        print(f"{opened.copy_to(target)} sightings copied")
+        found = opened.rescue_to(target)
+    print(f"{found.sightings} sightings copied")
+    if not found.is_whole:
+        raise DamageError(f"the copy lacks what is damaged: {found.in_words()}")
+
+
+@app.command()
+def check(gallery: GalleryArgument, json: JsonOption = False) -> None:
+    """Read the whole gallery, and name what is damaged."""
+    with aaver.Gallery(gallery, create=False) as opened:
+        found = opened.check()
+    print_json(vars(found)) if json else print(f"{found.sightings} sightings are whole")
+    if not found.is_whole:
+        advice = command("gallery", "copy", opened.database.name, "rescued.db")
+        if not (found.damaged or found.problems):
+            named = (word for number in found.damaged_crops for word in ("--sighting", number))
+            advice = command("remove", opened.database.name, *named, "--yes")
+        raise DamageError(f"damaged: {found.in_words()}. {advice} keeps the rest")
+
+
+@app.command()
+def rename(
+    gallery: GalleryArgument,
+    old: Annotated[str, typer.Argument(help='A camera, or "" for the sightings that have none.')],
+    new: str,
+) -> None:
+    """Rename a camera. If the new name is another camera's, the two become one."""
+    with aaver.Gallery(gallery, create=False) as opened:
+        if doubles := opened.rename(old, new):
+            print(f"{doubles} sightings were under both names, and are now there once")
 
 
 @app.command()

@@ -11,15 +11,17 @@ from aaver.cli.common import JsonOption, print_json, print_rows, print_table
 def info(
     source: Annotated[
         str,
-        typer.Argument(help="A gallery, a data set, a label file, a folder, a model or 'bundled'."),
+        typer.Argument(help="A gallery, a data set, a label file, a folder, a model or its name."),
     ],
     json: JsonOption = False,
 ) -> None:
     """Describe a gallery, a data set or a model."""
-    from aaver.gallery.database import names_gallery
+    from aaver.gallery.opening import names_gallery
+    from aaver.inference.shipped import NAMES
 
     path = Path(source)
-    if (path / "model.onnx").is_file() or path.suffix.lower() == ".onnx" or source == "bundled":
+    is_named = source == "bundled" or (source in NAMES and not path.exists())
+    if (path / "model.onnx").is_file() or path.suffix.lower() == ".onnx" or is_named:
         _model_info(path, json)
     elif names_gallery(source):
         _gallery_info(source, json)
@@ -33,6 +35,8 @@ def _gallery_info(source: str, json: bool) -> None:
     if json:
         print_json(found)
         return
+    if paths := found.pop("unfinished_videos"):
+        found["unfinished_videos"] = f"{len(paths)}, from {paths[0]} on; add them again to go on"
     cameras = [{"camera": name, **camera} for name, camera in found.pop("cameras").items()]
     print_rows([(key.replace("_", " "), value) for key, value in found.items()])
     if cameras:
@@ -61,13 +65,19 @@ def _model_info(source: Path, json: bool) -> None:
     card = model.card
     if json:
         print_json(
-            asdict(card) | {"training_files": len(card.training_files), "outputs": model.outputs}
+            asdict(card)
+            | {
+                "training_files": len(card.training_files),
+                "outputs": model.outputs,
+                "file": model.path,
+            }
         )
         return
     trained_on = "{name}: {images} images of {vehicles} vehicles"
     print_rows(
         [
             ("name", card.name),
+            ("file", model.path),
             ("input", f"{card.width} × {card.height} RGB"),
             ("outputs", ", ".join(model.outputs)),
             *(("trained on", trained_on.format_map(entry)) for entry in card.trained_on),

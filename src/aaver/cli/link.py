@@ -5,6 +5,7 @@ import typer
 
 import aaver
 from aaver.cli.common import GalleryArgument, JsonOption, print_json, print_rows, print_table
+from aaver.console import note
 
 FLOWS = (
     "interval",
@@ -32,10 +33,16 @@ def link(
     json: JsonOption = False,
 ) -> None:
     """Join sightings into vehicles, and count their trips between the cameras."""
-    from aaver.gallery.journeys import COLUMNS
+    from aaver.journeys.tables import COLUMNS, check_tables
 
+    if out is not None:
+        check_tables(out, [travel_times])
     with aaver.Gallery(gallery, create=False) as opened:
         journeys = opened.link(travel_times, gap, interval)
+    if count := journeys.unfinished_videos:
+        note(
+            f"{count} videos are unfinished, and count only as far as they were watched; add them again"
+        )
     files = [] if out is None else journeys.write(out)
     if json:
         print_json(journeys.as_json())
@@ -44,7 +51,7 @@ def link(
         [
             (key.replace("_", " "), count)
             for key, count in journeys.summary.items()
-            if key != "not_linked_yet"
+            if count or key not in ("not_linked_yet", "unfinished_videos")
         ]
     )
     if journeys.origin_destination:

@@ -12,19 +12,28 @@ app = typer.Typer(help="Make model files.", no_args_is_help=True)
 
 @app.command()
 def export(
-    model: Annotated[Path, typer.Argument(help="A model file or a run's folder.")],
-    int8: Annotated[bool, typer.Option("--int8", help="Quantise it statically to 8 bits.")],
+    model: Annotated[Path, typer.Argument(help="A model's name or file, or a run's folder.")],
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise it statically to 8 bits.")] = False,
     images: Annotated[
-        list[Path], typer.Option(metavar="DATA", help="Images like those that it will see.")
-    ],
+        list[Path] | None,
+        typer.Option(metavar="DATA", help="For --int8: images like those that it will see."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.onnx", show_default="MODEL's name with -int8")
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Write a smaller, faster copy of a model, and measure how well the two agree."""
+    """Write a copy of a model. With --int8 it is smaller and faster, and is checked against it."""
     from aaver.datasets import read_images
+    from aaver.inference.graph import copy_model
 
+    if not int8:
+        if images or out is None:
+            raise UsageError("give --int8 and --images to quantise it, or --out alone to copy it")
+        _print_result({"model": copy_model(model, out)}, json)
+        return
+    if not images:
+        raise UsageError("--int8 needs --images, to measure the ranges on")
     exported = aaver.export_int8(model, [record.image for record in read_images(images)], out)
     _print_result({"model": exported.model, **exported.agreement}, json)
     exit_if_left_out(exported.failed)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,12 +19,15 @@ def remove(
         str | None,
         typer.Option(metavar="AGE", help="Such as 30d. One with no time counts from its adding."),
     ] = None,
+    recording: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A video, or a folder of them.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     json: JsonOption = False,
 ) -> None:
     """Erase the sightings that meet all the options given."""
     with aaver.Gallery(gallery, create=False) as opened:
-        plan = opened.plan_removal(sighting or [], camera or [], older_than)
+        plan = opened.plan_removal(sighting or [], camera or [], older_than, recording or [])
         if plan.count and not yes:
             total = opened.info()["sightings"]
             typer.confirm(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import aaver
+from aaver.attributes import ATTRIBUTES
 from aaver.cli.common import (
     BoxOption,
     DetectOption,
@@ -15,15 +16,16 @@ from aaver.cli.common import (
     RerankOption,
     exit_if_left_out,
     print_json,
+    print_notes,
     print_rows,
     print_table,
 )
-from aaver.console import stderr
+from aaver.console import note
 from aaver.errors import UsageError
 from aaver.spreadsheets import to_csv
 
 if TYPE_CHECKING:
-    from aaver.gallery.search import Matches
+    from aaver.api.matching import Matches
 
 SHOWN = (
     "similarity",
@@ -50,6 +52,9 @@ def search(
     sighting: Annotated[
         list[int] | None, typer.Option(metavar="ID", help="Search from a stored sighting.")
     ] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="Search by words, with strong or open.")
+    ] = None,
     together: Annotated[
         bool, typer.Option("--together", help="The images all show one vehicle.")
     ] = False,
@@ -62,6 +67,13 @@ def search(
     ] = None,
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="Only matches before then.")
+    ] = None,
+    types: Annotated[
+        list[str] | None, typer.Option("--type", metavar="NAME", help="Such as car, van or truck.")
+    ] = None,
+    colours: Annotated[
+        list[str] | None,
+        typer.Option("--colour", "--color", metavar="NAME", help="Such as white, grey or red."),
     ] = None,
     query_camera: Annotated[
         str | None, typer.Option(metavar="NAME", help="Where the queries are from.")
@@ -79,7 +91,7 @@ def search(
     json: JsonOption = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print one row a match, as CSV.")] = False,
 ) -> None:
-    """Find each query's vehicle again, and say how sure that is."""
+    """Find each query's vehicle again, and say how sure that is. With no query, list."""
     from aaver.images import parse_box
 
     if json and csv:
@@ -89,6 +101,7 @@ def search(
         queries or [],
         model,
         sightings=sighting or [],
+        text=text,
         together=together,
         query_camera=query_camera,
         detect=detector or detect,
@@ -99,6 +112,8 @@ def search(
         cameras=camera or [],
         since=since,
         until=until,
+        types=types or [],
+        colours=colours or [],
         rerank=rerank,
         centre=centre,
     )
@@ -110,26 +125,41 @@ def search(
             for answer in found.answers
             for rank, match in enumerate(answer, start=1)
         )
-        sys.stdout.buffer.write(to_csv(("query", "rank", *SHOWN), rows))
+        sys.stdout.buffer.write(to_csv(("query", "rank", *SHOWN, *ATTRIBUTES), rows))
     else:
         for answer in found.answers:
             print_answer(answer)
     for answer in found.answers:
         if answer.query.problem:
-            stderr.print(
-                f"Note: {answer.query.name}: {answer.query.problem}, so no match is called the "
+            note(
+                f"{answer.query.name}: {answer.query.problem}, so no match is called the "
                 "same. For a whole frame, give --detect or --box"
             )
     if count := found.answers[0].without_time:
-        stderr.print(f"Note: {count} sightings have no time, and the time filter left them out")
+        note(f"{count} sightings have no time, and the time filter left them out")
+    if count := found.answers[0].without_type:
+        note(f"{count} sightings have no type or colour, and the filter left them out")
+    if found.answers[0].query.name is None and len(found.answers[0]) == top:
+        note(f"these are the last {top} that were added; --top lists more")
+    print_notes(found.notes)
     exit_if_left_out(found.failed)
 
 
 def print_answer(answer: "Matches") -> None:
     query = answer.query
-    facing = query.problem or query.described.orientation
-    print_rows([["Query:", query.name, f"({facing})" if facing else "", SEEN[answer.seen_before]]])
-    print_table(
-        ("rank", *SHOWN), [{"rank": n, **vars(match)} for n, match in enumerate(answer, start=1)]
-    )
+    columns = ["rank", *SHOWN[:-1], *ATTRIBUTES, "path"]
+    if query.described:
+        facing = query.problem or query.described.orientation
+        print_rows(
+            [["Query:", query.name, f"({facing})" if facing else "", SEEN[answer.seen_before]]]
+        )
+    else:  # words and filters give no verdicts
+        columns.remove("verdict")
+        print_rows([["Query:", query.name or "none"]])
+    if answer:
+        print_table(
+            columns, [{"rank": n, **vars(match)} for n, match in enumerate(answer, start=1)]
+        )
+    else:
+        print("No sighting was found.")
     print()

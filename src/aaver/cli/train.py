@@ -39,6 +39,9 @@ def train(
     ] = None,
 ) -> None:
     """Train a model. After a stop, the same command goes on."""
+    from aaver.training.memory import reuse_freed_memory
+
+    reuse_freed_memory()
     trained = aaver.train(
         data,
         out,

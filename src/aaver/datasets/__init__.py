@@ -1,9 +1,10 @@
 """Readers that turn a public data set, a label file, a folder or an image into records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike as OsPath
 from pathlib import Path
 
+from aaver.console import note
 from aaver.datasets import cityflow, compcars, labels, vehicleid, veri, veri_wild, vric
 from aaver.datasets.folder import read_folder
 from aaver.datasets.records import Dataset, Record
@@ -17,8 +18,8 @@ PUBLIC_SETS = (veri, cityflow, vehicleid, veri_wild, vric, compcars)
 SPREADSHEETS = {".xlsx", ".xls", ".ods", ".numbers"}
 
 
-def read_dataset(source: PathLike) -> Dataset:
-    """Read whatever `source` is. Images are listed, not opened."""
+def read_dataset(source: PathLike, report: Callable[[str], None] = note) -> Dataset:
+    """Read whatever `source` is, and `report` what is passed over. Images are listed, not opened."""
     path = Path(source)
     if not path.exists():
         raise AaverError(f"{path}: no such file or folder")
@@ -33,6 +34,8 @@ def read_dataset(source: PathLike) -> Dataset:
         dataset = Dataset(path, "image", [Record(path)])
     if not dataset.records:
         raise AaverError(f"{path}: holds no images")
+    for text in dataset.notes:
+        report(text)
     return dataset
 
 

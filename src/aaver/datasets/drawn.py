@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from aaver.files import PathLike
+from aaver.outputs import check_output
 from aaver.pose import KEYPOINTS, ORIENTATIONS
 
 Points = NDArray[np.float64]
@@ -156,6 +157,12 @@ def write_drawn(
     Each camera sees each vehicle `views` times from about one direction; the first is a query.
     """
     root, random = Path(folder), np.random.default_rng(seed)
+    for part in ("train", "test", "query"):
+        check_output(
+            root / f"keypoint_{part}.txt",
+            "a list of drawings",
+            lambda _: (root / "DRAWN.txt").exists(),
+        )
     sites = [Camera.random(random) for _ in range(cameras)]
     rows: dict[str, list[str]] = {"train": [], "test": [], "query": []}
     for part in rows:

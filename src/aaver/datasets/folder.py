@@ -34,10 +34,10 @@ def read_folder(folder: Path) -> Dataset:
     label_file = next((p for p in folder.iterdir() if p.name.lower() == "labels.csv"), None)
     if label_file is None:
         return Dataset(folder, "folder", [_record(folder, path) for path in paths])
-    labelled = read_labels(label_file).records
-    listed = {os.path.abspath(record.path) for record in labelled}  # noqa: PTH100
+    labels = read_labels(label_file)
+    listed = {os.path.abspath(record.path) for record in labels.records}  # noqa: PTH100
     unlisted = [Record(p) for p in paths if os.path.abspath(p) not in listed]  # noqa: PTH100
-    return Dataset(folder, "folder with labels.csv", labelled + unlisted)
+    return Dataset(folder, "folder with labels.csv", labels.records + unlisted, notes=labels.notes)
 
 
 def _record(root: Path, path: Path) -> Record:

@@ -44,6 +44,7 @@ class Dataset:
     # The benchmark's own protocols, the usual one first. Empty for a user's data.
     protocols: tuple[str, ...] = ()
     licence: str | None = None
+    notes: list[str] = field(default_factory=list)  # on what was not read
 
     def split(self, name: str) -> list[Record]:
         return [record for record in self.records if record.split == name]

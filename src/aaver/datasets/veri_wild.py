@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aaver.datasets.lists import read_rows, require
 from aaver.datasets.records import RESEARCH_ONLY, Dataset, Record
-from aaver.datasets.table import read_table
+from aaver.datasets.table import Names, Table
 from aaver.errors import AaverError
 
 LAYOUT = "VERI-Wild"
@@ -51,5 +51,5 @@ def _record(
 
 def _read_cameras(root: Path) -> dict[str, str]:
     require(root, LAYOUT, INFO)
-    rows = read_table(root / INFO, {"image": ("idimage",), "camera": ("cameraid",)})
+    rows = Table(root / INFO, {"image": Names(("idimage",)), "camera": Names(("cameraid",))})
     return {row["image"]: row["camera"] for _, row in rows if len(row) == 2}

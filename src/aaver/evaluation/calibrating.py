@@ -7,24 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aaver.coding import codes
 from aaver.datasets import Record, read_images
 from aaver.errors import AaverError, ImageError
-from aaver.evaluation.metrics import codes
 from aaver.files import PathLike, digest
+from aaver.inference.card import Card
 from aaver.inference.embedder import Embedder
 from aaver.inference.graph import check_target, load_graph, save_model
 from aaver.retrieval.calibration import (
     DEFAULT_WEIGHTS,
     RIVALS,
-    Calibration,
     Numbers,
-    evidence,
-    scatter_of,
     spread_of,
     to_probability,
 )
-from aaver.retrieval.centring import SITE_SAMPLE, centred, site_centres
+from aaver.retrieval.centring import SITE_SAMPLE
 from aaver.retrieval.distances import Indices, Vectors
+from aaver.retrieval.judging import Judge
+from aaver.retrieval.site import Site
 
 LEAST_VEHICLES = 10
 MOST_VEHICLES = 2000
@@ -68,7 +68,7 @@ def calibrate(model: PathLike | None, data: PathLike, out: PathLike) -> Calibrat
         )
     sample = np.random.default_rng(0).permutation(vectors)[:SITE_SAMPLE]
     spread = spread_of(sample)
-    searches = mock_searches(vectors, records, spread)
+    searches = mock_searches(vectors, records, replace(card, spread=spread))
     if not np.isfinite(searches.clues).all():
         raise AaverError(f"{data}: the model gives these vehicles nearly the same vector")
     # The mock searches reuse the same vehicles, so few vehicles must not move the weights far.
@@ -103,7 +103,7 @@ def halves(
     return np.array(queries), random.permutation(gallery)
 
 
-def mock_searches(vectors: Vectors, records: Sequence[Record], spread: float | None) -> Searches:
+def mock_searches(vectors: Vectors, records: Sequence[Record], card: Card) -> Searches:
     """Search galleries from one image to all of them, with one or several images a vehicle."""
     random, owners = np.random.default_rng(0), codes(record.vehicle for record in records)
     everyone = len(_seen_twice(records))
@@ -118,19 +118,18 @@ def mock_searches(vectors: Vectors, records: Sequence[Record], spread: float | N
         ):
             for _ in range(-(-count // vehicles)):
                 queries, gallery = halves(records, vehicles, images, random)
-                overall, centres = site_centres(
+                site, cameras = Site.from_vectors(
                     vectors[gallery], [records[i].camera for i in gallery]
                 )
-                scatter = scatter_of(vectors[gallery[:SITE_SAMPLE]], centres[:SITE_SAMPLE])
-                stored = centred(vectors[gallery], centres)
-                cosines = centred(vectors[queries], overall) @ stored.T
+                stored = site.centre(vectors[gallery], cameras)
+                cosines = site.centre(vectors[queries]) @ stored.T
                 nearest = np.argsort(-cosines, axis=1)[:, :RIVALS]
                 judged = np.arange(min(JUDGED, len(gallery)))
                 cosines = np.take_along_axis(cosines, nearest, axis=1)
-                clues = evidence(cosines, stored[nearest], judged, len(gallery))
+                clues = Judge.of(card, site).clues(cosines, stored[nearest], judged)
                 right = owners[gallery[nearest[:, judged]]] == owners[queries, None]
                 yield (
-                    Calibration.of(None, spread, scatter).scaled(clues).reshape(-1, 4),
+                    clues.reshape(-1, 4),
                     right.ravel().astype(float),
                     np.tile(judged == 0, len(queries)).astype(float),
                 )

@@ -1,5 +1,6 @@
 """`aaver.evaluate`: from a data set and a model, or a file of vectors, to scores."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,14 +14,15 @@ from aaver.evaluation import scoring
 from aaver.evaluation.metrics import APKind
 from aaver.evaluation.pose_metrics import PoseErrors
 from aaver.evaluation.protocols import Protocol, choose_protocol
-from aaver.evaluation.report import write_report
+from aaver.evaluation.report import is_report, write_report
 from aaver.files import PathLike, digest, replacing
 from aaver.inference.card import Card
 from aaver.inference.embedder import Embedder, as_embedder
 from aaver.inference.vector_file import read_vectors
-from aaver.retrieval.centring import site_centres
+from aaver.outputs import check_output, head
 from aaver.retrieval.distances import Vectors, cosine_distances, top_of, unit_vectors
 from aaver.retrieval.reranking import Reranking
+from aaver.retrieval.site import Site
 
 SUBMITTED_RANKS = 100
 
@@ -115,7 +117,8 @@ def _prepared(vectors: Vectors, records: Sequence[Record], centre: bool) -> Vect
     unit = unit_vectors(vectors, [record.path for record in records])
     if not centre:
         return unit
-    _, centres = site_centres(unit, [record.camera for record in records])
+    site, cameras = Site.from_vectors(unit, [record.camera for record in records])
+    centres = site.centres[cameras]
     return unit_vectors(np.subtract(unit, centres, out=centres))
 
 
@@ -131,6 +134,14 @@ def _check_outputs(
         )
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{report}: a report's name must end in .html")
+    if report is not None:
+        check_output(Path(report), "a report", is_report)
+    if submission is not None:
+        check_output(Path(submission), "a submission", _is_submission)
+
+
+def _is_submission(path: Path) -> bool:
+    return bool(re.match(rb"\d+( \d+)+\r?\n[\d \r\n]*$", head(path)))
 
 
 def _identify(records: Sequence[Record], required: bool) -> list[Hashable]:

@@ -1,6 +1,6 @@
 """Average precision, CMC and mINP, from how many wrong images come before each match."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -8,18 +8,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aaver.coding import UNKNOWN
 from aaver.retrieval.distances import Distances, Indices, smallest
 
 APKind = Literal["plain", "trapezoid"]
 
-UNKNOWN = -1
 RESAMPLES = 1000
-
-
-def codes(labels: Iterable[Hashable]) -> Indices:
-    """Number the labels as they come. None becomes UNKNOWN, which equals nothing."""
-    numbers: dict[Hashable, int] = {None: UNKNOWN}
-    return np.array([numbers.setdefault(label, len(numbers) - 1) for label in labels], np.intp)
 
 
 class Labels(NamedTuple):

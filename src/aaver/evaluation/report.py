@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from aaver.evaluation.pose_metrics import PoseErrors
 from aaver.files import replacing
 from aaver.images import read_image
 from aaver.inference.embedder import Descriptions
+from aaver.outputs import head
 from aaver.pose import KEYPOINTS, ORIENTATIONS
 
 WORST_QUERIES = 12
@@ -33,6 +35,13 @@ class Matrix(NamedTuple):
     rows: Sequence[str]
     columns: Sequence[str]
     cells: dict[tuple[str, str], Cell]
+
+
+def is_report(path: Path) -> bool:
+    """Every version's has a title of this form, and then styles of its own."""
+    return bool(
+        re.match(rb"\s*<!doctype html>.*<title>[^<]* on [^<]*</title>\s*<style>", head(path), re.S)
+    )
 
 
 def write_report(

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from aaver.coding import codes
 from aaver.datasets import Record
 from aaver.errors import AaverError
 from aaver.evaluation import metrics
-from aaver.evaluation.metrics import APKind, Labels, Outcome, codes
+from aaver.evaluation.metrics import APKind, Labels, Outcome
 from aaver.evaluation.protocols import Protocol
 from aaver.retrieval.distances import Distances, Indices, Vectors
 

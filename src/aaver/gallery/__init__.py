@@ -1,1 +1,1 @@
-"""Sightings: storing them, searching them and linking them into journeys."""
+"""The stored sightings. No other folder holds SQL."""

@@ -1,19 +1,23 @@
 """The nearest-neighbour step: exact among the newest sightings, by an index among the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import sqlalchemy as sql
-from sqlalchemy import Connection
 
 from aaver.errors import needs_extra
-from aaver.gallery.database import Database
-from aaver.gallery.schema import cameras, sightings
+from aaver.gallery.database import Connection, Database, State
+from aaver.gallery.file_index import FileIndex
+from aaver.gallery.postgres import PostgresDatabase
+from aaver.gallery.schema import cameras, open_tracks, sightings
 from aaver.gallery.sightings import VECTORS, Condition, Rows, stream_rows, to_rows, unindexed
-from aaver.gallery.site import Site
-from aaver.retrieval.distances import Vectors, smallest
+from aaver.gallery.site import read_site
+from aaver.gallery.sqlite import SqliteDatabase
+from aaver.retrieval.distances import Vectors
+from aaver.retrieval.site import Site
 
 # So many sightings are searched exactly, in memory. A gallery of no more has no index.
 MOST_UNINDEXED = 10_000
@@ -45,46 +49,36 @@ def open_index(database: Database, connection: Connection) -> Index | None:
     count = _count(connection)
     if count <= MOST_UNINDEXED or database.is_temporary:
         return None
-    if database.is_postgres:
+    if isinstance(database, PostgresDatabase):
         with needs_extra("postgres"):
             from aaver.gallery.postgres_index import PostgresIndex
         return PostgresIndex.open(database, connection, count, MOST_UNINDEXED)
-    from aaver.gallery.file_index import FileIndex  # faiss is slow to import
-
+    assert isinstance(database, SqliteDatabase)
     return FileIndex.open(database, connection, count, MOST_UNINDEXED)
-
-
-def update_index(database: Database, connection: Connection) -> None:
-    """Spare the next search the wait, without reading a whole index that needs nothing."""
-    if database.path and _count(connection) > MOST_UNINDEXED:
-        from aaver.gallery.file_index import FileIndex
-
-        if FileIndex.seems_current(database, connection, MOST_UNINDEXED):
-            return
-    open_index(database, connection)
 
 
 @dataclass(frozen=True)
 class View:
     """What searches need of one revision of a gallery. Threads share it."""
 
-    state: sql.Row[*tuple[Any, ...]]
+    state: State
     site: Site
     index: Index | None
     recent: Rows  # the sightings that the index lacks
+    unsettled: Sequence[int]  # those of them whose tracks may yet go on, and change their vectors
 
     @classmethod
     def read(
         cls,
         database: Database,
         connection: Connection,
-        state: sql.Row[*tuple[Any, ...]],
+        state: State,
         before: Self | None,
     ) -> Self | None:
         """Return None for an empty gallery. What still holds of `before` is not read again."""
         if not _count(connection):
             return None
-        site = Site.read(connection)
+        site = read_site(connection)
         if (
             before is not None
             and before.state.generation == state.generation
@@ -92,12 +86,19 @@ class View:
             and site.count - (before.index.count if before.index else 0) <= MOST_UNINDEXED
         ):
             index, kept, after = before.index, before.recent, before.state.last_id
+            if before.unsettled:
+                again = stream_rows(connection, sightings.c.id.in_(before.unsettled))
+                kept = Rows.joined([kept.take(~np.isin(kept.ids, before.unsettled)), *again])
         else:
             index, kept = open_index(database, connection), to_rows([], site.centres.shape[1])
             after = index.last if index else 0
-        return cls(
-            state, site, index, _joined([kept, *stream_rows(connection, sightings.c.id > after)])
+        recent = Rows.joined([kept, *stream_rows(connection, sightings.c.id > after)])
+        is_open = sightings.c.digest.in_(sql.select(open_tracks.c.digest))
+        is_recent = sightings.c.id > (index.last if index else 0)
+        unsettled = connection.scalars(
+            sql.select(sightings.c.id).where(is_open, *unindexed([is_recent]))
         )
+        return cls(state, site, index, recent, unsettled.all())
 
     def shortlist(
         self,
@@ -110,27 +111,30 @@ class View:
         """Return up to `count` sightings, nearest first. `centre` centres their vectors."""
 
         def best(rows: Rows) -> Rows:
-            return _best(self.site.centre(rows) if centre else rows, query, count)
+            return (self._centred(rows) if centre else rows).nearest(query, count)
 
         recent = self._centred_recent if centre else self.recent
         if where and self.index and _is_narrow(connection, where):
             return best(to_rows(connection.execute(VECTORS.where(*where)).all(), len(query)))
         if where and len(recent.ids):
-            since = sightings.c.id >= int(recent.ids[0])
+            since = sightings.c.id >= int(recent.ids.min())
             passing = sql.select(sightings.c.id).where(since, *unindexed(where))
             kept = np.isin(recent.ids, connection.scalars(passing).all())
             recent = recent.take(kept)
-        parts = [_best(recent, query, count)]
+        parts = [recent.nearest(query, count)]
         if self.index:
             handicaps = self.site.centres @ query * centre
             near = self.index.nearest(connection, query, handicaps, where, count)
             older = stream_rows(connection, sightings.c.id <= self.index.last, *unindexed(where))
             parts += map(best, older if near is None else [near])
-        return _best(_joined(parts), query, count)
+        return Rows.joined(parts).nearest(query, count)
 
     @cached_property
     def _centred_recent(self) -> Rows:
-        return self.site.centre(self.recent)
+        return self._centred(self.recent)
+
+    def _centred(self, rows: Rows) -> Rows:
+        return rows._replace(vectors=self.site.centre(rows.vectors, rows.cameras))
 
 
 def _count(connection: Connection) -> int:
@@ -140,13 +144,3 @@ def _count(connection: Connection) -> int:
 def _is_narrow(connection: Connection, where: list[Condition]) -> bool:
     beyond = sql.select(sightings.c.id).where(*where).offset(NARROW).limit(1)
     return connection.scalar(beyond) is None
-
-
-def _joined(parts: list[Rows]) -> Rows:
-    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _best(rows: Rows, query: Vectors, count: int) -> Rows:
-    if not len(rows.ids):
-        return rows
-    return rows.take(smallest(-(rows.vectors @ query).astype(float), count))

@@ -7,17 +7,20 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import sqlalchemy as sql
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import Connection
 
 from aaver.console import progress_bar
-from aaver.gallery.database import POSTGRES_INDEX, Database, read_state
+from aaver.gallery.database import read_state
+from aaver.gallery.postgres import INDEX, PostgresDatabase
 from aaver.gallery.schema import sightings
 from aaver.gallery.sightings import (
     VECTORS,
     Condition,
     Rows,
+    by_centred_score,
     count_where,
     stream_rows,
     to_rows,
@@ -26,14 +29,14 @@ from aaver.gallery.sightings import (
 from aaver.retrieval.distances import Vectors
 
 PROBED_SHARE = 0.5
-READ = 3  # times as many rows as are wanted, since centring reorders them
+RANKED = 3  # times as many rows as are read, since centring reorders them
 LEAST_PROBED = 50_000  # sightings
 MOST_LENGTH = 4000  # of a vector that pgvector can index
 
-_INDEXED = sql.table(POSTGRES_INDEX, sql.column("sighting"), sql.column("vector", HALFVEC()))
+_INDEXED = sql.table(INDEX, sql.column("sighting"), sql.column("vector", HALFVEC()))
 _LISTS = sql.text(
     "SELECT split_part(reloptions[1], '=', 2)::int FROM pg_class "
-    f"WHERE oid = to_regclass('{POSTGRES_INDEX}_lists')"
+    f"WHERE oid = to_regclass('{INDEX}_lists')"
 )
 
 
@@ -45,7 +48,7 @@ class PostgresIndex:
 
     @classmethod
     def open(
-        cls, database: Database, connection: Connection, count: int, spare: int
+        cls, database: PostgresDatabase, connection: Connection, count: int, spare: int
     ) -> Self | None:
         """Bring the index up to date for later transactions, and return it as this one sees it."""
         # First, since reading the index would take a lock that rebuilding it has to wait for.
@@ -72,18 +75,28 @@ class PostgresIndex:
             "SET LOCAL ivfflat.iterative_scan = relaxed_order; "
             "SET LOCAL enable_sort = off; SET LOCAL jit = off"
         )
-        near = sql.select(_INDEXED.c.sighting).where(_INDEXED.c.sighting + 0 <= self.last)
+        distance = _INDEXED.c.vector.max_inner_product(query)
+        near = sql.select(_INDEXED.c.sighting, distance.label("distance")).where(
+            _INDEXED.c.sighting + 0 <= self.last
+        )
         if where:
             near = near.join(sightings, sightings.c.id == _INDEXED.c.sighting).where(
                 *unindexed(where)
             )
-        distance = _INDEXED.c.vector.max_inner_product(query)
-        ids = connection.scalars(near.order_by(distance).limit(READ * count)).all()
+        best = near.order_by(distance).limit(RANKED * count).subquery()
+        camera = sql.select(sightings.c.camera).where(sightings.c.id == best.c.sighting)
+        ranked = connection.execute(
+            sql.select(best.c.sighting, camera.scalar_subquery(), -best.c.distance)
+        ).all()
         connection.exec_driver_sql("RESET enable_sort")
+        if len(ranked) < count:
+            return None
+        numbers, cameras, scores = map(np.array, zip(*ranked, strict=True))
+        ids = list(by_centred_score(numbers, cameras, scores, handicaps))[:count]
         found = VECTORS.where(
             sightings.c.id == sql.any_(sql.bindparam("ids", ids, sql.ARRAY(sql.BigInteger)))
         )
-        return to_rows(connection.execute(found).all()) if len(ids) >= count else None
+        return to_rows(connection.execute(found).all())
 
     @classmethod
     def _read(cls, connection: Connection, count: int) -> Self | None:
@@ -99,7 +112,7 @@ def _catch_up(connection: Connection, count: int) -> None:
     if length > MOST_LENGTH:
         return
     connection.exec_driver_sql(
-        f"CREATE TABLE IF NOT EXISTS {POSTGRES_INDEX} (sighting bigint PRIMARY KEY "
+        f"CREATE TABLE IF NOT EXISTS {INDEX} (sighting bigint PRIMARY KEY "
         f"REFERENCES sightings ON DELETE CASCADE, vector halfvec({length}) NOT NULL)"
     )
     last = connection.scalar(sql.select(sql.func.max(_INDEXED.c.sighting))) or 0
@@ -114,10 +127,10 @@ def _catch_up(connection: Connection, count: int) -> None:
         megabytes = 64 + (400 * lists * length + 250 * lists**2) // 2**20
         connection.exec_driver_sql(
             f"SET LOCAL maintenance_work_mem = '{megabytes}MB'; "
-            f"CREATE INDEX {POSTGRES_INDEX}_next ON {POSTGRES_INDEX} "
+            f"CREATE INDEX {INDEX}_next ON {INDEX} "
             f"USING ivfflat (vector halfvec_ip_ops) WITH (lists = {lists}); "
-            f"DROP INDEX IF EXISTS {POSTGRES_INDEX}_lists; "
-            f"ALTER INDEX {POSTGRES_INDEX}_next RENAME TO {POSTGRES_INDEX}_lists; ANALYZE"
+            f"DROP INDEX IF EXISTS {INDEX}_lists; "
+            f"ALTER INDEX {INDEX}_next RENAME TO {INDEX}_lists; ANALYZE"
         )
 
 
@@ -126,7 +139,7 @@ def _insert(connection: Connection, rows: Rows) -> None:
     header = rows.vectors.shape[1].to_bytes(2) + bytes(2)
     with (
         connection.connection.cursor() as cursor,  # type: ignore[attr-defined]
-        cursor.copy(f"COPY {POSTGRES_INDEX} FROM STDIN (FORMAT BINARY)") as copy,
+        cursor.copy(f"COPY {INDEX} FROM STDIN (FORMAT BINARY)") as copy,
     ):
         copy.set_types(["bigint", "bytea"])
         for number, vector in zip(rows.ids.tolist(), rows.vectors.astype(">f2"), strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
@@ -9,38 +10,39 @@ from sqlalchemy import Connection
 from aaver.console import progress_bar
 from aaver.errors import StorageError
 from aaver.gallery.database import Database, read_state
+from aaver.gallery.models import insert_model, read_model
 from aaver.gallery.removing import forget_index
-from aaver.gallery.schema import cameras, descriptions, models, next_descriptions, sightings, state
-from aaver.gallery.sightings import count_where, read_crops, to_columns
+from aaver.gallery.schema import cameras, described, models, next_described, sightings, state
+from aaver.gallery.sightings import count_where, read_crops
 from aaver.gallery.site import update_means
+from aaver.gallery.storing import write_descriptions
 from aaver.images import Encoded
-from aaver.inference.embedder import Embedder, merge
+from aaver.inference.embedder import Description, Embedder, merge
 from aaver.inference.model_file import ModelFile
 from aaver.parallel import batched, ordered_map
 
 COMMITTED_TOGETHER = 128
 
-_WAITING = ~sql.exists().where(next_descriptions.c.sighting == sightings.c.id)
+_WAITING = ~sql.exists().where(next_described.descriptions.c.sighting == sightings.c.id)
 
 
-def insert_model(connection: Connection, model: ModelFile) -> None:
-    row = {"digest": model.digest, "name": model.card.name, "content": model.content}
-    connection.execute(models.insert(), row)
-
-
-def reembed(database: Database, old: ModelFile, embedder: Embedder) -> int:
+def reembed(database: Database, embedder: Embedder) -> int:
     """Return how many sightings were embedded by this call."""
     new, done = embedder.file, 0
-    if new.digest == old.digest:
-        return 0
     with database.writing() as connection:
+        current = read_state(connection).model
+        old = read_model(connection, current)
+        if new.digest == current:
+            if old is None:  # it is damaged, and this mends it
+                connection.execute(models.delete().where(models.c.digest == current))
+                insert_model(connection, new)
+            return 0
         if not _is_stored(connection, new):
-            connection.execute(next_descriptions.delete())
-            connection.execute(
-                models.delete().where(models.c.digest != read_state(connection).model)
-            )
+            for table in next_described:
+                connection.execute(table.delete())
+            connection.execute(models.delete().where(models.c.digest != current))
             insert_model(connection, new)
-        if read_state(connection).model == old.digest and _same_network(old, new):
+        if old and _same_network(old, new.content):
             _take_over(connection, new)  # only the card differs, as after `model calibrate`
             return 0
     while True:  # until no sighting has been added meanwhile
@@ -49,13 +51,10 @@ def reembed(database: Database, old: ModelFile, embedder: Embedder) -> int:
             _require_unchanged(connection, new)
             if not count_where(connection, _WAITING):
                 forget_index(database, connection, whole=True)
-                connection.execute(descriptions.delete())
-                connection.execute(
-                    descriptions.insert().from_select(
-                        descriptions.c.keys(), next_descriptions.select()
-                    )
-                )
-                connection.execute(next_descriptions.delete())
+                for table, waiting in zip(described, next_described, strict=True):
+                    connection.execute(table.delete())
+                    connection.execute(table.insert().from_select(table.c.keys(), waiting.select()))
+                    connection.execute(waiting.delete())
                 update_means(connection, connection.scalars(sql.select(cameras.c.id)).all())
                 _take_over(connection, new)
                 return done
@@ -73,22 +72,20 @@ def _embed_waiting(database: Database, embedder: Embedder) -> int:
 
     with progress_bar() as bar:
         results = ordered_map(partial(_describe, embedder), jobs())
-        for rows in batched((row for result in results for row in result), COMMITTED_TOGETHER):
+        for some in batched(chain.from_iterable(results), COMMITTED_TOGETHER):
             with database.writing() as connection:
                 _require_unchanged(connection, embedder.file)
-                among = sightings.c.id.in_([row["sighting"] for row in rows])
+                among = sightings.c.id.in_(dict(some))
                 wanted = set(connection.scalars(sql.select(sightings.c.id).where(among, _WAITING)))
-                if rows := [row for row in rows if row["sighting"] in wanted]:
-                    connection.execute(next_descriptions.insert(), rows)
+                write_descriptions(
+                    connection, {n: d for n, d in some if n in wanted}, next_described
+                )
     return len(ids)
 
 
-def _describe(embedder: Embedder, crops: dict[int, list[Encoded]]) -> list[dict[str, object]]:
+def _describe(embedder: Embedder, crops: dict[int, list[Encoded]]) -> list[tuple[int, Description]]:
     views = iter(embedder.describe([crop for own in crops.values() for crop in own]).each())
-    return [
-        {"sighting": number, **to_columns(merge([next(views) for _ in own]))}
-        for number, own in crops.items()
-    ]
+    return [(number, merge([next(views) for _ in own])) for number, own in crops.items()]
 
 
 def _is_stored(connection: Connection, model: ModelFile) -> bool:
@@ -105,9 +102,7 @@ def _take_over(connection: Connection, new: ModelFile) -> None:
     connection.execute(models.delete().where(models.c.digest != new.digest))
 
 
-def _same_network(first: ModelFile, second: ModelFile) -> bool:
+def _same_network(first: bytes, second: bytes) -> bool:
     import onnx  # slow to import
 
-    return bool(
-        onnx.load_from_string(first.content).graph == onnx.load_from_string(second.content).graph
-    )
+    return bool(onnx.load_from_string(first).graph == onnx.load_from_string(second).graph)

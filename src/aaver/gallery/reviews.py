@@ -1,6 +1,6 @@
 """A person's decisions that two sightings are, or are not, one vehicle."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 from aaver import times
 from aaver.errors import AaverError, UsageError
 from aaver.files import replacing
-from aaver.gallery.groups import Groups
 from aaver.gallery.schema import doubts, reviews
 from aaver.gallery.sightings import read_crops, read_sightings, require
+from aaver.journeys.groups import Groups
 from aaver.spreadsheets import to_csv
 
 LABELS = "labels.csv"
@@ -76,10 +76,10 @@ def label_files(connection: Connection) -> Iterator[tuple[str, bytes]]:
     yield LABELS, to_csv(list(rows[0]), rows)
 
 
-def write_labels(connection: Connection, folder: Path) -> Path:
+def write_labels(files: Iterable[tuple[str, bytes]], folder: Path) -> Path:
     if folder.exists() and any(folder.iterdir()):
         raise AaverError(f"{folder}: it is not empty; choose a new folder")
-    for name, content in label_files(connection):
+    for name, content in files:
         with replacing(folder / name) as partial:
             partial.write_bytes(content)
     return folder / LABELS

@@ -1,6 +1,6 @@
 """A gallery's tables, the same in SQLite and PostgreSQL. Times and lengths are in milliseconds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     JSON,
@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT = 1
+FORMAT = 2  # `migrations.py` leads here from each earlier one
 
 metadata = MetaData()
 # SQLite stores rows in the order of a key only if it is declared as INTEGER.
@@ -109,20 +109,53 @@ crops = Table(
 )
 
 
-def _descriptions(name: str) -> Table:
-    return Table(
-        name,
-        metadata,
-        _of("sightings", "sighting", primary_key=True),
-        Column("vector", LargeBinary, nullable=False),  # little-endian float32
-        Column("keypoints", LargeBinary),  # 20 × 3 little-endian float16
-        Column("orientation", Text),
-        Column("selected", LargeBinary, nullable=False),  # a byte a key-point
+class Described(NamedTuple):
+    """What a model says of the sightings. Not every model gives the last two."""
+
+    descriptions: Table
+    attributes: Table
+    words: Table
+
+
+def _part(name: str, *columns: Column[Any]) -> Table:
+    return Table(name, metadata, _of("sightings", "sighting", primary_key=True), *columns)
+
+
+def _described(prefix: str) -> Described:
+    return Described(
+        _part(
+            f"{prefix}descriptions",
+            Column("vector", LargeBinary, nullable=False),  # little-endian float32
+            Column("keypoints", LargeBinary),  # 20 × 3 little-endian float16
+            Column("orientation", Text),
+            Column("selected", LargeBinary, nullable=False),  # a byte a key-point
+        ),
+        _part(f"{prefix}attributes", Column("type", Text), Column("colour", Text)),
+        _part(f"{prefix}words", Column("vector", LargeBinary, nullable=False)),  # float16
     )
 
 
-descriptions = _descriptions("descriptions")
-next_descriptions = _descriptions("next_descriptions")  # by the second model
+descriptions, attributes, words = described = _described("")
+next_described = _described("next_")  # by the second model
+
+trajectories = _part(
+    "trajectories",
+    Column("width", Integer, nullable=False),  # of the frame, as it is shown
+    Column("height", Integer, nullable=False),
+    # Rows of five little-endian int64: the time since the first, then left, top, right, bottom.
+    Column("points", LargeBinary, nullable=False),
+    Column("last_recording", Number, ForeignKey("recordings.id", ondelete="SET NULL"), index=True),
+)
+
+crop_places = _part(  # where in which video each crop was cut out
+    "crop_places",
+    Column("rank", Integer, primary_key=True),
+    _of("recordings", "recording", nullable=False, index=True),
+    Column("position", Number, nullable=False),
+    Column("box", JSON, nullable=False),
+)
+
+PARTS = (crops, crop_places, trajectories, *described, *next_described)
 
 
 def _pairs(name: str, *columns: Column[Any]) -> Table:
@@ -142,3 +175,52 @@ links = Table(
     _of("sightings", "sighting", primary_key=True),
     Column("vehicle", Number, nullable=False, index=True),
 )
+joins = _pairs("joins", Column("probability", Double, nullable=False))  # the links' evidence
+
+recording_details = Table(
+    "recording_details",
+    metadata,
+    _of("recordings", "recording", primary_key=True),
+    Column("packets", Number, nullable=False),  # so many of its first packets
+    Column("beginning", LargeBinary, nullable=False),  # have this hash
+    Column("settings", JSON, nullable=False),  # with which it is watched
+)
+
+checkpoints = Table(  # where watching stopped, or its input ended
+    "checkpoints",
+    metadata,
+    _of("recordings", "recording", primary_key=True),
+    Column("origin", Number, nullable=False),
+    Column("tracker", JSON, nullable=False),
+    Column("detection", JSON(none_as_null=True)),
+)
+
+open_tracks = Table(
+    "open_tracks",
+    metadata,
+    Column(
+        "recording",
+        Number,
+        ForeignKey("checkpoints.recording", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("digest", LargeBinary, primary_key=True),  # of its sighting, which may be stored already
+    _of("recordings", "began_in", nullable=False, index=True),
+    Column("track", JSON, nullable=False),
+)
+
+
+def _named(name: str, *columns: Column[Any]) -> Table:
+    own = _of("cameras", "camera", nullable=False), Column("name", Text, nullable=False)
+    return Table(name, metadata, _key(), *own, *columns, UniqueConstraint("camera", "name"))
+
+
+lines = _named(
+    "lines", Column("points", JSON, nullable=False)
+)  # to count at, in the frame's pixels
+sources = _named("sources", Column("position", JSON, nullable=False))  # to go on from, in a stream
+
+SINCE_2 = [
+    *(*described[1:], *next_described[1:], trajectories, crop_places, joins),
+    *(recording_details, checkpoints, open_tracks, lines, sources),
+]

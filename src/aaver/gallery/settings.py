@@ -1,4 +1,4 @@
-"""What a gallery says about itself, and its cameras' clocks."""
+"""What a gallery says about itself."""
 
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -7,9 +7,11 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from aaver import times
+from aaver.gallery import schema
 from aaver.gallery.database import read_state
-from aaver.gallery.schema import cameras, models, recordings, reviews, sightings
-from aaver.gallery.sightings import camera_ids, count_where
+from aaver.gallery.recordings import unfinished, watched_spans
+from aaver.gallery.schema import cameras, models, reviews, sightings
+from aaver.gallery.sightings import count_where
 
 
 def describe(connection: Connection) -> dict[str, Any]:
@@ -19,22 +21,20 @@ def describe(connection: Connection) -> dict[str, Any]:
         sql.select(end(sightings.c.time)).where(own).scalar_subquery()
         for end in (sql.func.min, sql.func.max)
     )
-    filmed = sql.select(sql.func.sum(recordings.c.length)).where(
-        recordings.c.camera == cameras.c.id
-    )
-    query = sql.select(
-        cameras.c.name, cameras.c.sightings, cameras.c.offset, first, last, filmed.scalar_subquery()
-    )
+    watched: dict[str, int] = {}
+    for camera, _, length in watched_spans(connection):
+        watched[camera] = watched.get(camera, 0) + length
+    query = sql.select(cameras.c.name, cameras.c.sightings, cameras.c.offset, first, last)
     found = {
         name: {
             "sightings": count,
             "first": None if first is None else times.from_stored(first, zone),
             "last": None if last is None else times.from_stored(last, zone),
             "offset_seconds": offset / 1000,
-            "recorded_hours": None if length is None else round(int(length) / 3_600_000, 4),
+            "recorded_hours": round(watched[name] / 3_600_000, 4) if name in watched else None,
         }
-        for name, count, offset, first, last, length in connection.execute(query.order_by("name"))
-        if count or length is not None
+        for name, count, offset, first, last in connection.execute(query.order_by("name"))
+        if count or name in watched
     }
     return {
         "sightings": sum(camera["sightings"] for camera in found.values()),
@@ -43,17 +43,17 @@ def describe(connection: Connection) -> dict[str, Any]:
         "zone": state.zone,
         "without_camera": found[""]["sightings"] if "" in found else 0,
         "without_time": count_where(connection, sightings.c.time.is_(None)),
-        "reviews": connection.scalar(sql.select(sql.func.count()).select_from(reviews)),
+        "without_type": sum(camera["sightings"] for camera in found.values())
+        - _count(connection, schema.attributes.c.sighting),
+        "unfinished_videos": unfinished(connection),
+        "reviews": _count(connection, reviews.c.first),
         "format": state.format,
     }
 
 
-def set_clock(connection: Connection, name: str, offset: int) -> None:
-    (camera,) = camera_ids(connection, [name])
-    before = connection.execute(
-        sql.select(cameras.c.offset).where(cameras.c.id == camera)
-    ).scalar_one()
-    connection.execute(cameras.update().where(cameras.c.id == camera).values(offset=offset))
-    for table in (sightings, recordings):
-        moved = table.update().values(time=table.c.time + (offset - before))
-        connection.execute(moved.where(table.c.camera == camera))
+def _count(connection: Connection, column: sql.Column[int]) -> int:
+    return connection.execute(sql.select(sql.func.count(column))).scalar_one()
+
+
+def set_zone(connection: Connection, zone: str) -> None:
+    connection.execute(schema.state.update().values(zone=zone))

@@ -1,6 +1,7 @@
 """Reading stored sightings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -8,21 +9,26 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import sqlalchemy as sql
-from sqlalchemy import Connection
+from numpy.typing import NDArray
 
 from aaver import times
-from aaver.errors import NotFoundError, UsageError
-from aaver.gallery.schema import cameras, crops, descriptions, links, sightings
+from aaver.errors import NotFoundError
+from aaver.gallery.database import Connection, Damage
+from aaver.gallery.schema import attributes, cameras, crops, descriptions, links, sightings
 from aaver.images import Encoded
 from aaver.inference.embedder import Description
 from aaver.parallel import batched
-from aaver.retrieval.distances import Indices, Vectors
+from aaver.retrieval.distances import Indices, Vectors, smallest
 
 Condition = sql.ColumnElement[bool]
+Query = sql.Select[*tuple[Any, ...]]
 
 IDS_AT_ONCE = 5000  # databases limit a statement's parameters
 LARGEST_ID = 2**63 - 1
-LEAST_SIDE = 24
+LEAST_SIDE = 24  # a smaller crop shows little more than a colour
+KIND = np.dtype("<f4")
+UNIT_WITHIN = 1e-3  # float16 rounds a squared length by less
+MOST_LISTED = 50
 NOT_A_VEHICLE, TOO_SMALL = "not one vehicle", "too small"
 
 
@@ -39,30 +45,8 @@ class Sighting:
     linked: int | None  # the number that `link` gave its vehicle
     orientation: str | None
     problem: str | None  # why it is never called the same as another
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Sightings from any of the cameras, from `since` up to but not including `until`."""
-
-    cameras: Sequence[str] | str = ()
-    since: times.Moment | None = None
-    until: times.Moment | None = None
-
-    def by_camera(self, connection: Connection) -> list[Condition]:
-        names = [self.cameras] if isinstance(self.cameras, str) else self.cameras
-        return [sightings.c.camera.in_(camera_ids(connection, names))] if names else []
-
-    def by_time(self, zone: ZoneInfo) -> list[Condition]:
-        since, until = (
-            t if t is None else times.to_stored(t, zone) for t in (self.since, self.until)
-        )
-        if since is not None and until is not None and since >= until:
-            raise UsageError(f"no time lies between '{self.since}' and '{self.until}'")
-        return [
-            *([] if since is None else [sightings.c.time >= since]),
-            *([] if until is None else [sightings.c.time < until]),
-        ]
+    type: str | None  # these two are None if the gallery's model does not give them
+    colour: str | None
 
 
 class Rows(NamedTuple):
@@ -70,26 +54,21 @@ class Rows(NamedTuple):
     cameras: Indices  # (N,)
     vectors: Vectors  # (N, D)
 
+    @classmethod
+    def none(cls, length: int) -> "Rows":
+        return cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty((0, length), np.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def nearest(self, query: Vectors, count: int) -> "Rows":
+        if not len(self.ids):
+            return self
+        return self.take(smallest(-(self.vectors @ query).astype(float), count))
+
     def take(self, rows: Any) -> "Rows":
         return Rows(self.ids[rows], self.cameras[rows], self.vectors[rows])
-
-
-def camera_key(name: str) -> str:
-    return name.strip().casefold()
-
-
-def known_cameras(connection: Connection) -> dict[str, sql.Row[*tuple[Any, ...]]]:
-    rows = connection.execute(sql.select(cameras.c.id, cameras.c.name, cameras.c.offset))
-    return {camera_key(row.name): row for row in rows.all()}
-
-
-def camera_ids(connection: Connection, names: Iterable[str]) -> list[int]:
-    known = known_cameras(connection)
-    try:
-        return [known[camera_key(name)].id for name in names]
-    except KeyError as error:
-        listed = ", ".join(sorted(row.name for row in known.values() if row.name)[:20])
-        raise NotFoundError(f"no camera is named {error}; there are: {listed or 'none'}") from None
 
 
 def count_where(connection: Connection, *where: Condition) -> int:
@@ -105,37 +84,65 @@ def problem_of(described: Description, side: int, detected: bool) -> str | None:
     return TOO_SMALL if side < LEAST_SIDE else None
 
 
-def to_columns(described: Description) -> dict[str, Any]:
-    keypoints = described.keypoints
-    return {
-        "vector": described.vector.astype("<f4").tobytes(),
-        "keypoints": None if keypoints is None else keypoints.astype("<f2").tobytes(),
-        "orientation": described.orientation,
-        "selected": bytes(described.selected),
-    }
-
-
-def to_description(row: sql.Row[*tuple[Any, ...]]) -> Description:
+def to_description(row: sql.Row[*tuple[Any, ...]], vector: Vectors) -> Description:
     keypoints = row.keypoints and np.frombuffer(row.keypoints, "<f2").reshape(-1, 3).astype("f4")
-    return Description(
-        np.frombuffer(row.vector, "<f4"), keypoints, row.orientation, (*row.selected,)
-    )
+    return Description(vector, keypoints, row.orientation, (*row.selected,))
 
 
 VECTORS = sql.select(sightings.c.id, sightings.c.camera, descriptions.c.vector).join(descriptions)
 _IN_IDS = sightings.c.id.in_(sql.bindparam("ids", expanding=True))
 _DETAILS = (
     sql.select(sightings, descriptions, cameras.c.name, links.c.vehicle.label("linked"))
-    .select_from(sightings.join(descriptions).join(cameras).outerjoin(links))
+    .add_columns(attributes.c.type, attributes.c.colour)
+    .select_from(sightings.join(descriptions).join(cameras).outerjoin(links).outerjoin(attributes))
     .where(_IN_IDS)
 )
 
 
-def to_rows(found: Sequence[Sequence[Any]], length: int = 0) -> Rows:
+def whole_vectors(blobs: Sequence[bytes], kind: np.dtype[Any]) -> list[bool]:
+    """Every stored vector has unit length, which damage is all but sure to change."""
+    sizes = [len(blob) if isinstance(blob, bytes) else -1 for blob in blobs]
+    usual = max(set(sizes), key=sizes.count, default=0)
+    return [
+        size == usual and size % kind.itemsize == 0 and bool(_is_unit(np.frombuffer(blob, kind)))
+        for blob, size in zip(blobs, sizes, strict=True)
+    ]
+
+
+def _is_unit(vectors: NDArray[Any]) -> NDArray[np.bool_]:
+    plain = vectors.astype(np.float32, copy=False)
+    is_unit: NDArray[np.bool_] = np.abs(np.einsum("...d,...d->...", plain, plain) - 1) < UNIT_WITHIN
+    return is_unit
+
+
+def to_rows(found: Sequence[Sequence[Any]], length: int = 0, kind: np.dtype[Any] = KIND) -> Rows:
     """Turn results of `VECTORS` into arrays. `length` shapes the vectors if there are none."""
-    ids, camera_numbers, blobs = zip(*found, strict=True) if found else ((), (), ())
-    vectors = np.frombuffer(b"".join(blobs), "<f4").reshape(len(ids), -1 if ids else length)
-    return Rows(np.array(ids, np.intp), np.array(camera_numbers, np.intp), vectors)
+    if not found:
+        return Rows.none(length)
+    ids, camera_numbers, blobs = zip(*found, strict=True)
+    with suppress(ValueError, TypeError):
+        vectors = (
+            np.frombuffer(b"".join(blobs), kind).reshape(len(ids), -1).astype("f4", copy=False)
+        )
+        if _is_unit(vectors).all():
+            return Rows(np.array(ids, np.intp), np.array(camera_numbers, np.intp), vectors)
+    damaged = [
+        n for n, is_whole in zip(ids, whole_vectors(blobs, kind), strict=True) if not is_whole
+    ]
+    raise Damage(f"these sightings are damaged: {listed(damaged)}")
+
+
+def listed(numbers: Sequence[int]) -> str:
+    more = f" and {len(numbers) - MOST_LISTED} more" if numbers[MOST_LISTED:] else ""
+    return ", ".join(map(str, sorted(numbers)[:MOST_LISTED])) + more
+
+
+def by_centred_score(
+    ids: Indices, camera_numbers: Indices, scores: Vectors, handicaps: Vectors
+) -> dict[int, int]:
+    """Return an index's candidates with their cameras, in the order that centring will give them."""
+    order = np.argsort(handicaps.take(camera_numbers, mode="clip") - scores)
+    return dict(zip(ids[order].tolist(), camera_numbers[order].tolist(), strict=True))
 
 
 def unindexed(where: list[Condition]) -> list[Condition]:
@@ -143,12 +150,18 @@ def unindexed(where: list[Condition]) -> list[Condition]:
     return [sql.func.coalesce(condition, False) for condition in where]
 
 
-def stream_rows(connection: Connection, *where: Condition) -> Iterator[Rows]:
-    """Yield the sightings in order of number, a few thousand at a time."""
-    query, last = VECTORS.where(*where).order_by(sightings.c.id).limit(IDS_AT_ONCE), 0
+def pages(connection: Connection, query: Query) -> Iterator[Sequence[sql.Row[*tuple[Any, ...]]]]:
+    """Yield a query's sightings in order of number, a few thousand at a time."""
+    query, last = query.order_by(sightings.c.id).limit(IDS_AT_ONCE), 0
     while found := connection.execute(query.where(sightings.c.id > last)).all():
-        yield to_rows(found)
+        yield found
         last = found[-1].id
+
+
+def stream_rows(
+    connection: Connection, *where: Condition, query: Query = VECTORS, kind: np.dtype[Any] = KIND
+) -> Iterator[Rows]:
+    return (to_rows(page, kind=kind) for page in pages(connection, query.where(*where)))
 
 
 def read_sightings(
@@ -156,8 +169,10 @@ def read_sightings(
 ) -> list[tuple[Sighting, Description]]:
     found = {}
     for some in batched((i for i in ids if 0 < i <= LARGEST_ID), IDS_AT_ONCE):
-        for row in connection.execute(_DETAILS, {"ids": some}).all():
-            described = to_description(row)
+        page = connection.execute(_DETAILS, {"ids": some}).all()
+        vectors = to_rows([(row.id, row.camera, row.vector) for row in page]).vectors
+        for row, vector in zip(page, vectors, strict=True):
+            described = to_description(row, vector)
             found[row.id] = (
                 Sighting(
                     row.id,
@@ -169,6 +184,8 @@ def read_sightings(
                     row.linked,
                     row.orientation,
                     problem_of(described, row.side, row.scene is not None),
+                    row.type,
+                    row.colour,
                 ),
                 described,
             )
@@ -178,24 +195,13 @@ def read_sightings(
         raise NotFoundError(f"there is no sighting {error}") from None
 
 
-def list_ids(
-    connection: Connection,
-    wanted: Filter,
-    zone: ZoneInfo,
-    linked: int | None,
-    before: int | None,
-    limit: int | None,
-) -> Sequence[int]:
-    query = sql.select(sightings.c.id).where(*wanted.by_camera(connection), *wanted.by_time(zone))
-    if linked is not None:
-        query = query.join(links).where(links.c.vehicle == linked)
-    if before is not None:
-        query = query.where(sightings.c.id < before)
-    return connection.scalars(query.order_by(sightings.c.id.desc()).limit(limit)).all()
-
-
 def require(connection: Connection, ids: Sequence[int]) -> None:
-    read_sightings(connection, ZoneInfo("UTC"), ids)
+    """It reads no vector, so that a damaged sighting can be named too."""
+    for some in batched(ids, IDS_AT_ONCE):
+        wanted = {"ids": [number for number in some if 0 < number <= LARGEST_ID]}
+        found = set(connection.scalars(sql.select(sightings.c.id).where(_IN_IDS), wanted))
+        if missing := [number for number in some if number not in found]:
+            raise NotFoundError(f"there is no sighting {missing[0]}")
 
 
 def read_crops(connection: Connection, ids: Sequence[int]) -> dict[int, list[Encoded]]:

@@ -1,28 +1,37 @@
 """Writing new sightings, each at most once."""
 
-import io
-import os
-import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sql
-from PIL import Image
-from sqlalchemy import Connection
+from numpy.typing import NDArray
 
 from aaver import times
-from aaver.errors import AaverError, StorageError, UsageError
+from aaver.attributes import ATTRIBUTES
+from aaver.errors import AaverError
 from aaver.gallery import schema
-from aaver.gallery.database import read_state
+from aaver.gallery.cameras import camera_key, ensure_cameras
+from aaver.gallery.database import Connection
+from aaver.gallery.models import require_model
 from aaver.gallery.schema import cameras, sightings
-from aaver.gallery.sightings import camera_key, known_cameras, to_columns
 from aaver.gallery.site import update_means
+from aaver.images import Box
 from aaver.inference.embedder import Description
 
-CROP_SIDE = 384
-CROP_QUALITY = 92
-MAX_NAME = 200
+
+class Trajectory(NamedTuple):
+    frame_size: tuple[int, int]
+    points: NDArray[np.int64]  # (N, 5): the time since the first, then left, top, right, bottom
+    last_clip: int
+
+
+class CropPlace(NamedTuple):
+    clip: int
+    position: int
+    box: Box
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,19 @@ class NewSighting:
     track: str | None = None
     scene: bytes | None = None
     position: int = 0
+    trajectory: Trajectory | None = None
+    places: Mapping[int, CropPlace] = field(default_factory=dict)  # by the crop's rank
+
+
+@dataclass
+class AddedCounts:
+    """What `add --json` prints."""
+
+    added: int
+    present: int
+    failed: int
+    errors: list[str]
+    notes: list[str]
 
 
 @dataclass
@@ -53,93 +75,112 @@ class Added:
     notes: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, object]:
-        return vars(self) | {"failed": len(self.failed), "errors": list(map(str, self.failed))}
-
-
-def encode_crop(image: Image.Image) -> bytes:
-    scale, file = min(1, CROP_SIDE / max(image.size)), io.BytesIO()
-    width, height = (max(1, round(scale * side)) for side in image.size)
-    shrunk = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
-    shrunk.save(file, "JPEG", quality=CROP_QUALITY, subsampling=0, comment=b"")
-    return file.getvalue()
-
-
-def check_camera(name: str | None) -> str:
-    name = (name or "").strip()
-    if len(name) > MAX_NAME or storable(name) != name:
-        raise UsageError(f"a camera's name is text of up to {MAX_NAME} letters, not {name[:50]!r}")
-    return name
-
-
-def storable(text: str) -> str:
-    """Replace what databases refuse: NUL, and the bytes of a file name that are not UTF-8."""
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
-
-
-def source_name(name: str, is_kept: bool) -> str:
-    """A gallery that is kept will be opened from other folders, so its paths are absolute."""
-    return storable(os.path.abspath(name) if is_kept else name)  # noqa: PTH100
-
-
-def require_model(connection: Connection, digest: str) -> sql.Row[*tuple[Any, ...]]:
-    """Return the gallery's state, if its vectors still come from that model."""
-    state = read_state(connection)
-    if state.model != digest:
-        raise StorageError("the gallery got another model meanwhile; try again")
-    return state
-
-
-def ensure_cameras(
-    connection: Connection, names: Iterable[str]
-) -> dict[str, sql.Row[*tuple[Any, ...]]]:
-    known = known_cameras(connection)
-    missing = {
-        camera_key(name): name for name in reversed([*names]) if camera_key(name) not in known
-    }
-    if not missing:
-        return known
-    first = 1 + max((row.id for row in known.values()), default=0)
-    rows = [
-        {"id": number, "name": name, "offset": 0, "sightings": 0}
-        for number, name in enumerate(missing.values(), start=first)
-    ]
-    connection.execute(cameras.insert(), rows)
-    return known_cameras(connection)
+        errors = list(map(str, self.failed))
+        return vars(AddedCounts(self.added, self.present, len(errors), errors, self.notes))
 
 
 def store(connection: Connection, model: str, new: Sequence[NewSighting], result: Added) -> None:
-    """Insert those of the sightings that are not there yet, and count both kinds in `result`."""
+    """Insert those of the sightings that are not there yet, and count both kinds in `result`.
+
+    A track that is there has gone on since, so it is written again under its number.
+    """
     number, now = require_model(connection, model).last_id, times.now()
     known = ensure_cameras(connection, (each.camera for each in new))
-    identity = sql.select(sightings.c.camera, sightings.c.digest)
-    digests = [each.digest for each in new]
-    present = set(map(tuple, connection.execute(identity.where(sightings.c.digest.in_(digests)))))
-    rows, described, crops = [], [], []
-    by_camera: dict[int, list[int]] = {}
+    query = sql.select(sightings.c.camera, sightings.c.digest, sightings.c.id)
+    found = connection.execute(query.where(sightings.c.digest.in_([each.digest for each in new])))
+    numbers = {(camera, digest): stored for camera, digest, stored in found}
+    rows, written = [], {}
     for each in new:
         camera = known[camera_key(each.camera)]
-        if (camera.id, each.digest) in present:
+        if (stored := numbers.get((camera.id, each.digest))) is None:
+            stored = numbers[camera.id, each.digest] = number = number + 1
+            time = None if each.time is None else each.time + camera.offset
+            rows.append(
+                vars(each) | {"id": number, "camera": camera.id, "time": time, "added": now}
+            )
+        elif each.trajectory is None:
+            result.present += 1
             continue
-        present.add((camera.id, each.digest))
-        number += 1
-        time = None if each.time is None else each.time + camera.offset
-        rows.append(vars(each) | {"id": number, "camera": camera.id, "time": time, "added": now})
-        described.append({"sighting": number, **to_columns(each.described)})
-        crops += [
-            {"sighting": number, "rank": n, "jpeg": jpeg} for n, jpeg in enumerate(each.crops)
-        ]
-        by_camera.setdefault(camera.id, []).append(number)
+        else:
+            _clear(connection, stored, each)
+        written[stored] = each
     if rows:
         connection.execute(sightings.insert(), rows)
-        connection.execute(schema.descriptions.insert(), described)
-        connection.execute(schema.crops.insert(), crops)
         connection.execute(schema.state.update().values(last_id=number))
         connection.execute(
             cameras.update()
             .where(cameras.c.id == sql.bindparam("camera"))
             .values(sightings=cameras.c.sightings + sql.bindparam("more")),
-            [{"camera": camera, "more": len(ids)} for camera, ids in by_camera.items()],
+            [{"camera": n, "more": k} for n, k in Counter(row["camera"] for row in rows).items()],
         )
-        update_means(connection, by_camera, first_new=number - len(rows) + 1)
+    if written:
+        _write_parts(connection, written)
+        touched = {known[camera_key(each.camera)].id for each in written.values()}
+        update_means(connection, touched, first_new=min(written))
     result.added += len(rows)
-    result.present += len(new) - len(rows)
+
+
+def write_descriptions(
+    connection: Connection, described: Mapping[int, Description], tables: schema.Described
+) -> None:
+    basics, attributes, words = [], [], []
+    for number, each in described.items():
+        own, keypoints = {"sighting": number}, each.keypoints
+        basics.append(
+            {
+                **own,
+                "vector": each.vector.astype("<f4").tobytes(),
+                "keypoints": None if keypoints is None else keypoints.astype("<f2").tobytes(),
+                "orientation": each.orientation,
+                "selected": bytes(each.selected),
+            }
+        )
+        if each.attributes:
+            attributes.append({**own, **{name: each.likeliest(name) for name in ATTRIBUTES}})
+        if each.words is not None:
+            words.append({**own, "vector": each.words.astype("<f2").tobytes()})
+    _insert(connection, zip(tables, (basics, attributes, words), strict=True))
+
+
+def _write_parts(connection: Connection, new: Mapping[int, NewSighting]) -> None:
+    write_descriptions(connection, {n: each.described for n, each in new.items()}, schema.described)
+    crops, places, trajectories = [], [], []
+    for number, each in new.items():
+        own = {"sighting": number}
+        crops += [{**own, "rank": rank, "jpeg": jpeg} for rank, jpeg in enumerate(each.crops)]
+        places += [
+            {**own, "rank": rank, "recording": clip, "position": position, "box": box}
+            for rank, (clip, position, box) in each.places.items()
+        ]
+        if each.trajectory:
+            (width, height), points, last = each.trajectory
+            row = {"width": width, "height": height, "points": points.astype("<i8").tobytes()}
+            trajectories.append({**own, **row, "last_recording": last})
+    tables = (schema.crops, schema.crop_places, schema.trajectories)
+    _insert(connection, zip(tables, (crops, places, trajectories), strict=True))
+
+
+def _insert(connection: Connection, parts: Iterable[tuple[sql.Table, Sequence[Any]]]) -> None:
+    for table, rows in parts:
+        if rows:
+            connection.execute(table.insert(), rows)
+
+
+def _clear(connection: Connection, number: int, new: NewSighting) -> None:
+    """Its reviews and links stay."""
+    longer = sightings.update().values(length=new.length, side=new.side)
+    connection.execute(longer.where(sightings.c.id == number))
+    for table in schema.PARTS:
+        connection.execute(table.delete().where(table.c.sighting == number))
+
+
+def stored_pictures(connection: Connection, key: bytes) -> dict[int, int]:
+    """Return each camera's count of the sightings whose digests begin with a picture's key."""
+    return dict(connection.execute(_OF_PICTURE, {"first": key, "last": key + b"\xff\xff"}).all())
+
+
+_OF_PICTURE = (
+    sql.select(sightings.c.camera, sql.func.count())
+    .where(sightings.c.digest.between(sql.bindparam("first"), sql.bindparam("last")))
+    .group_by(sightings.c.camera)
+)

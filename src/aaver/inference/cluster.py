@@ -3,9 +3,8 @@
 import logging
 import os
 import pickle
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -16,7 +15,7 @@ import ray
 
 from aaver import parallel
 from aaver.errors import AaverError, one_line
-from aaver.parallel import Item, Result
+from aaver.parallel import Item, Result, bounded_map
 
 RETRIES = 5
 STREAM_CORES = 4
@@ -37,12 +36,7 @@ class Cluster:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         start = self._starter(_call, work, cores=1)
-        pending: deque[Any] = deque()
-        for item in items:
-            pending.append(start(item))
-            if len(pending) > 4 * max(sum(self._cores), 2):
-                yield _result(pending.popleft())
-        yield from map(_result, pending)
+        return bounded_map(start, _result, items, 4 * max(sum(self._cores), 2))
 
     def stream(
         self, work: Callable[[Item], Iterator[Result]], items: Iterable[Item]
@@ -77,7 +71,16 @@ def connected(address: str, uses_gpu: bool) -> Iterator[Cluster]:
         with _private() if address == "local" else nullcontext():
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise AaverError(f"cannot join the Ray cluster at {address}: {error}") from None
+        advice = (
+            ""
+            if address == "local"
+            else (
+                f". This machine must run a node of it: ray start --address={address} --num-cpus=0"
+            )
+        )
+        raise AaverError(
+            f"cannot join the Ray cluster at {address}: {one_line(error)}{advice}"
+        ) from None
     try:
         yield Cluster(uses_gpu)
     finally:
@@ -92,11 +95,15 @@ def _private() -> Iterator[None]:
     off, and asks the clouds' metadata addresses where it runs. No public option stops either.
     """
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with (
-        patch.dict(os.environ, settings),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
+    with patch.dict(os.environ, settings), ExitStack() as patches:
+        try:
+            patches.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            patches.enter_context(patch("ray._private.node.Node.start_api_server"))
+        except (AttributeError, ImportError) as error:
+            raise AaverError(
+                f"Ray {ray.__version__} cannot be kept to this machine ({error}), so it was not "
+                "started; leave out --ray, or install the version that aaver's extra names"
+            ) from None
         yield
 
 

@@ -1,6 +1,6 @@
 """Pictures of matches, with the key-points and the orientation that the model chose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from aaver.errors import UsageError
 from aaver.files import replacing
 from aaver.images import ImageSource, read_image
 from aaver.inference.embedder import Description
+from aaver.outputs import check_output
 from aaver.pose import KEYPOINTS, VISIBLE_FROM
 
 SIDE, GAP, LINE = 208, 10, 18
@@ -29,17 +30,26 @@ class Tile:
     described: Description
 
 
-def check_picture(path: Path, tiles: int) -> None:
+def check_picture(path: Path, tiles: int, inputs: Iterable[object] = ()) -> None:
     """Refuse a picture that cannot be drawn, before the work that it would show."""
     if path.suffix.lower() not in FORMATS:
         raise UsageError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
     if tiles > MAX_TILES:
         raise UsageError(f"a picture holds at most {MAX_TILES} images, not {tiles}; ask for fewer")
+    check_output(path, "a picture of matches", _is_picture, inputs)
+
+
+def _is_picture(path: Path) -> bool:
+    """Ours are a whole number of tiles wide, and have a white margin."""
+    page = read_image(path).convert("L")
+    margins = (page.crop((0, 0, page.width, GAP // 2)), page.crop((0, 0, GAP // 2, page.height)))
+    is_white = all(min(margin.tobytes()) > 200 for margin in margins)  # JPEG rings a little
+    return is_white and page.width % (SIDE + GAP) == 3 * GAP and page.height > SIDE
 
 
 def save_picture(path: Path, rows: Sequence[Sequence[Tile]]) -> None:
     """Draw rows of tiles, the first of each set apart, above a legend of their key-points."""
-    width = max(2, *map(len, rows)) * (SIDE + GAP) + 3 * GAP
+    width = max(2, *map(len, rows), 0) * (SIDE + GAP) + 3 * GAP
     row_height = SIDE + 2 * LINE + 2 * GAP
     shown = sorted({index for row in rows for tile in row for index in tile.described.selected})
     per_line = width // 170

@@ -6,13 +6,28 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from aaver.errors import AaverError, UsageError, one_line
-from aaver.files import replacing
-from aaver.inference.card import Card
+from aaver.files import PathLike, replacing
+from aaver.inference.card import METADATA_KEY, Card
+from aaver.inference.model_file import ModelFile
+from aaver.outputs import check_output
 
 
 def check_target(target: Path, source: Path) -> None:
-    if target.suffix.lower() != ".onnx" or target.resolve() == source.resolve():
+    if target.suffix.lower() != ".onnx":
         raise UsageError(f"{target}: the output must be another file, whose name ends in .onnx")
+    check_output(target, "a model file", _has_card, [source])
+
+
+def _has_card(path: Path) -> bool:
+    return any(entry.key == METADATA_KEY for entry in load_graph(path).metadata_props)
+
+
+def copy_model(model: PathLike, target: Path) -> Path:
+    file = ModelFile(model)
+    check_target(target, file.path)
+    with replacing(target) as partial:
+        partial.write_bytes(file.content)
+    return target
 
 
 def save_model(model: onnx.ModelProto, card: Card, path: Path) -> None:

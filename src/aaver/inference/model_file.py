@@ -45,6 +45,10 @@ def open_session(content: bytes, source: object, device: Device = "cpu") -> Any:
     return session
 
 
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 class ModelFile:
     """A network and its card, from a path or from a model file's content."""
 
@@ -67,7 +71,7 @@ class ModelFile:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()[:32]
+        return digest_of(self.content)
 
     def run(self, pixels: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
         """RGB pixels (N, height, width, 3) to the outputs by name. Threads may call it at once."""

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
 from onnxruntime import quantization
 
+from aaver.console import quiet
 from aaver.errors import AaverError, ImageError
 from aaver.files import PathLike
 from aaver.images import Crop, ImageSource, read_crop
@@ -45,7 +47,7 @@ def export_int8(
     target = Path(out) if out else source.with_stem(f"{source.stem}-int8")
     check_target(target, source)
     graph = load_graph(source)
-    if any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
+    if any(node.op_type.endswith("QuantizeLinear") for node in graph.graph.node):
         raise AaverError(f"{source}: it is quantised already")
 
     order = np.random.default_rng(0).permutation(len(images))[: CALIBRATION_IMAGES + CHECKED_IMAGES]
@@ -71,8 +73,8 @@ def export_int8(
 
 
 def _quantize_static(model: onnx.ModelProto, pixels: Iterable[Any], path: Path) -> None:
-    logging.getLogger().addFilter(quiet := _errors_only)  # the quantiser advises on the root logger
-    try:
+    # The quantiser advises through `logging.warning`, which would give the root logger a handler.
+    with quiet(None), patch.object(logging.root, "handlers", [logging.NullHandler()]):
         quantization.quantize_static(
             model,
             path,
@@ -87,12 +89,6 @@ def _quantize_static(model: onnx.ModelProto, pixels: Iterable[Any], path: Path) 
             # Each image's extremes are averaged, so that one outlier does not set the range.
             extra_options={"CalibMovingAverage": True},
         )
-    finally:
-        logging.getLogger().removeFilter(quiet)
-
-
-def _errors_only(record: logging.LogRecord) -> bool:
-    return record.levelno >= logging.ERROR
 
 
 class _Feed:

@@ -9,9 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aaver.errors import AaverError
+from aaver.errors import AaverError, UsageError
 from aaver.files import replacing
 from aaver.inference.embedder import Descriptions
+from aaver.outputs import check_output
+
+ARRAYS = {"paths", "embeddings", "keypoints", "orientations", "types", "colours"}
+
+
+def check_vector_file(path: Path) -> None:
+    def is_earlier(path: Path) -> bool:
+        with np.load(path, allow_pickle=False) as file:
+            return {"paths", "embeddings"} <= set(file) <= ARRAYS
+
+    if path.suffix.lower() != ".npz":
+        raise UsageError(f"{path}: the name must end in .npz")
+    check_output(path, "a file of vectors", is_earlier)
 
 
 def write_vectors(path: Path, images: Sequence[Path], described: Descriptions) -> None:
@@ -20,6 +33,8 @@ def write_vectors(path: Path, images: Sequence[Path], described: Descriptions) -
         "embeddings": described.embedding,
         "keypoints": described.keypoints,
         "orientations": described.orientation,
+        "types": described.type,
+        "colours": described.colour,
     }
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, **{name: array for name, array in arrays.items() if array is not None})

@@ -1,6 +1,5 @@
 """Small parts that several networks use."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,12 +9,16 @@ import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
+from aaver.console import quiet
 from aaver.errors import AaverError
 
-# A trunk has no use for the classifier's weights, and timm would say so at every start.
-logging.getLogger("timm.models._builder").addFilter(
-    lambda record: not record.getMessage().startswith("Unexpected keys")
-)
+# The weights that the recipes were tried with. NAME@REVISION pins any other.
+REVISIONS = {
+    "mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
+    "resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+}
 
 
 class Normalize(nn.Module):
@@ -70,8 +73,13 @@ def mlp(inputs: int, widths: Sequence[int]) -> nn.Sequential:
 
 def load_backbone(name: str, pretrained: bool, **options: object) -> nn.Module:
     """Build a timm model. Weights that cannot be had are an error, never a random start."""
+    plain, _, revision = name.partition("@")
+    if revision := revision or REVISIONS.get(plain, ""):
+        options["pretrained_cfg_overlay"] = {"hf_hub_id": f"timm/{plain}@{revision}"}
     try:
-        model: nn.Module = timm.create_model(name, pretrained=pretrained, **options)  # type: ignore[arg-type]
+        # A trunk has no use for the classifier's weights, and timm would say so at every start.
+        with quiet("timm.models._builder"):
+            model: nn.Module = timm.create_model(plain, pretrained=pretrained, **options)  # type: ignore[arg-type]
     except Exception as error:  # timm and the hub client share no base class for failures
         cause = str(error).partition("\n")[0]
         raise AaverError(f"cannot load the backbone {name!r}: {cause}") from error
@@ -90,3 +98,22 @@ def layers_up_to(trunk: Any, stride: int) -> list[nn.Module]:
         if path == end:
             break
     return layers
+
+
+class FloatConv(nn.Conv2d):
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.dtype != torch.bfloat16 or not maps.is_cpu:
+            return super().forward(maps)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(maps.float()).bfloat16()
+
+
+def depthwise_filters(trunk: nn.Module) -> list[nn.Conv2d]:
+    return [each for each in trunk.modules() if isinstance(each, nn.Conv2d) and each.groups > 1]
+
+
+def keep_slow_filters_in_float(trunk: nn.Module) -> None:
+    """On a CPU, a wide or strided depthwise convolution has no fast gradient in bf16."""
+    for each in depthwise_filters(trunk):
+        if type(each) is nn.Conv2d and (each.kernel_size[0] > 3 or each.stride[0] > 1):
+            each.__class__ = FloatConv

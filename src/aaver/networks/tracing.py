@@ -1,12 +1,13 @@
 """From a PyTorch module to an ONNX graph."""
 
-import logging
 import warnings
 from collections.abc import Mapping
 
 import onnx
 import torch
 from torch import Tensor, nn
+
+from aaver.console import quiet
 
 OPSET = 18
 
@@ -16,8 +17,7 @@ def to_onnx(
 ) -> onnx.ModelProto:
     """`names` are the one input's and then the outputs'."""
     # The exporter's notes are about its own internals.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with quiet("torch.onnx"), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,
             (example,),

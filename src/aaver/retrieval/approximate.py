@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-import faiss
 import numpy as np
 
+from aaver.openmp import refuse_beside
 from aaver.retrieval.distances import Indices, Vectors
 
 SAMPLE_PER_CLUSTER = 40
@@ -15,9 +15,17 @@ EXACT_UP_TO = 4000
 LINK_CLUSTER, LINK_PROBES = 256, 24
 
 
+def load_faiss() -> Any:
+    """Import it late: that is slow, and small galleries do without it."""
+    refuse_beside("torch")
+    import faiss
+
+    return faiss
+
+
 def trained_index(sample: Vectors, clusters: int) -> Any:
     """Return an empty index for vectors like `sample` (N, D), by inner product."""
-    length = sample.shape[1]
+    faiss, length = load_faiss(), sample.shape[1]
     # The product quantiser takes values in pairs, and an even number of pairs.
     padded = -(-length // 4) * 4
     layout = f"IVF{clusters},PQ{padded // 2}x4fsr"
@@ -36,6 +44,7 @@ def probe(index: Any, queries: Vectors, count: int, clusters: int) -> tuple[Vect
 
     An id of -1 stands for none.
     """
+    faiss = load_faiss()
     settings = faiss.SearchParametersIVF()
     # Asked for more clusters than there are, faiss returns arbitrary rows.
     settings.nprobe = min(clusters, faiss.extract_index_ivf(index).nlist)

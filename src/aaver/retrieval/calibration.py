@@ -6,9 +6,7 @@ which lets one set of weights serve other sites and other models. A query is tak
 to be in the gallery as not.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +20,11 @@ Numbers = NDArray[np.float64]
 # From `scripts/fit_verdicts.py`, on vehicles that its model was not trained on.
 DEFAULT_WEIGHTS = (0.69, 0.19, -0.5, -2.95)
 SAME_FROM, DIFFERENT_UP_TO = 0.85, 0.15
-RIVALS = 32
+UNKNOWN: tuple[None, Verdict] = None, "unsure"
+RIVALS = 32  # further ones add next to nothing
 SOFTNESS = 0.1  # rivals within about this of the best one add to its weight
 # A nearer one is the query's vehicle, which does not rule out that it was seen again.
 NEAREST_RIVAL = 0.85
-# A site's spread, measured on this many vehicles, weighs as much as the model's own.
-ENOUGH_VEHICLES = 20
-LEAST_SPREAD = 0.02
 
 
 class Scatter(NamedTuple):
@@ -72,44 +68,14 @@ def evidence(
     return np.stack(np.broadcast_arrays(*clues), axis=-1)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    weights: Sequence[float]
-    spread: float | None  # None if there is too little to go on
-
-    @classmethod
-    def of(cls, weights: Sequence[float] | None, spread: float | None, site: Scatter) -> Self:
-        """Join what a model's card says with what the site shows."""
-        others = max(site.vehicles - 1, 0)
-        if spread is not None:
-            spread += others / (others + ENOUGH_VEHICLES) * (site.spread - spread)
-        elif others >= ENOUGH_VEHICLES:
-            spread = site.spread
-        # A model that tells nothing apart has no spread to measure cosines by.
-        return cls(weights or DEFAULT_WEIGHTS, spread if spread and spread > LEAST_SPREAD else None)
-
-    def scaled(self, clues: Numbers) -> Numbers:
-        unit = self.spread or np.nan
-        scaled: Numbers = clues / (unit, 1, 1, 1)
-        return scaled
-
-    def log_odds(self, clues: Numbers) -> Numbers:
-        """NaN stands for too little to go on."""
-        odds: Numbers = self.scaled(clues) @ np.array(self.weights)
-        return odds
-
-    def probabilities(self, clues: Numbers) -> list[float | None]:
-        return [None if np.isnan(p) else p for p in to_probability(self.log_odds(clues)).tolist()]
-
-
 def to_probability(log_odds: Numbers) -> Numbers:
     probability: Numbers = (1 + np.tanh(log_odds / 2)) / 2
     return probability
 
 
-def judge(probability: float | None) -> tuple[float | None, Verdict]:
-    if probability is None:
-        return None, "unsure"
+def to_verdict(probability: float) -> tuple[float | None, Verdict]:
+    if np.isnan(probability):
+        return UNKNOWN
     probability = min(round(probability, 4), 0.999)  # rounding must not claim certainty
     if probability >= SAME_FROM:
         return probability, "same"

@@ -1,6 +1,5 @@
 """Fitting vectors to a site without labels: what all of a camera's images share is subtracted."""
 
-from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,20 +43,3 @@ def centred(vectors: Vectors, centres: Vectors) -> Vectors:
     moved = vectors - centres
     moved /= np.sqrt(np.einsum("...d,...d->...", moved, moved))[..., None]
     return moved
-
-
-def site_centres(vectors: Vectors, cameras: Sequence[Hashable | None]) -> tuple[Vectors, Vectors]:
-    """Return the overall centre (D,) and each row's own (N, D), as a gallery of them would have.
-
-    None stands for no known camera.
-    """
-    order = np.random.default_rng(0).permutation(len(vectors))
-    overall = mean_of(vectors[order[:SITE_SAMPLE]]).towards(0)
-    rows: dict[Hashable | None, list[int]] = {}
-    for row in order.tolist():
-        rows.setdefault(cameras[row], []).append(row)
-    centres = np.tile(overall, (len(vectors), 1))
-    for camera, own in rows.items():
-        if camera is not None:
-            centres[own] = mean_of(vectors[own[:CAMERA_SAMPLE]]).towards(overall)
-    return overall, centres

@@ -9,16 +9,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from aaver.errors import AaverError, NotFoundError, StorageError
-from aaver.gallery.gallery import Gallery
-from aaver.gallery.storing import storable
+from aaver.api.gallery import Gallery
+from aaver.errors import AaverError, DamageError, NotFoundError, StorageError
+from aaver.files import storable
 from aaver.server import journeys, searching
 from aaver.server.common import OpenGallery
 from aaver.server.guard import Guard
 from aaver.server.shapes import Problem
 
 PAGE = Path(__file__).parent / "page"
-STATUS = {NotFoundError: 404, StorageError: 503}
+STATUS = {NotFoundError: 404, StorageError: 503, DamageError: 503}
 ERRORS = {
     400: "Bad input",
     401: "The token is missing or wrong",

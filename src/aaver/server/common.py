@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import Field
 
-from aaver.gallery.gallery import Gallery
+from aaver.api.gallery import Gallery
 from aaver.gallery.sightings import LARGEST_ID
 
 MAX_PAGE = 1000

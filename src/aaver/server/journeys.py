@@ -10,8 +10,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from aaver.errors import NotFoundError
-from aaver.gallery.journeys import COLUMNS
-from aaver.gallery.reviews import label_files
+from aaver.journeys.tables import COLUMNS
 from aaver.server import shapes
 from aaver.server.common import MAX_PAGE, Number, OpenGallery
 
@@ -87,8 +86,8 @@ def undo(gallery: OpenGallery, first: Number, second: Number) -> None:
 def labels(gallery: OpenGallery) -> Response:
     """The reviewed sightings' crops and their label file, for `aaver train`."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 - it is closed once it is sent
-    with gallery.database.reading() as connection, zipfile.ZipFile(file, "w") as archive:
-        for name, content in label_files(connection):
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in gallery.label_files():
             archive.writestr(name, content)
     return StreamingResponse(
         _chunks(file), media_type="application/zip", headers=_saved_as("labels.zip")

@@ -5,10 +5,10 @@ import socket
 
 import uvicorn
 
+from aaver.api.gallery import Gallery
 from aaver.console import stderr
 from aaver.errors import AaverError, UsageError
 from aaver.files import PathLike
-from aaver.gallery.gallery import Gallery
 from aaver.inference.model_file import Device
 from aaver.server.app import create_app
 from aaver.server.guard import is_loopback

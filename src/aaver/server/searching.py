@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response, UploadFile
 
-from aaver.gallery import comparing
-from aaver.gallery.pictures import Looker
-from aaver.gallery.search import MAX_TOP, Matches
+from aaver.api import comparing
+from aaver.api.matching import MAX_TOP, Matches
 from aaver.gallery.sightings import Sighting
+from aaver.gallery.storing import AddedCounts
 from aaver.images import parse_box
+from aaver.ingest.pictures import Cropper
 from aaver.parallel import ordered_map
 from aaver.server import shapes
 from aaver.server.common import MAX_PAGE, Number, OpenGallery
@@ -25,9 +26,12 @@ class Filtering:
     camera: Annotated[list[str] | None, Query(max_length=MAX_PAGE)] = None
     since: Annotated[str | None, Query(max_length=100)] = None
     until: Annotated[str | None, Query(max_length=100)] = None
+    type: Annotated[list[str] | None, Query(max_length=100)] = None
+    colour: Annotated[list[str] | None, Query(max_length=100)] = None
 
     def options(self) -> dict[str, Any]:
-        return {"cameras": self.camera or (), "since": self.since, "until": self.until}
+        names = {"cameras": self.camera, "types": self.type, "colours": self.colour}
+        return {k: v or () for k, v in names.items()} | {"since": self.since, "until": self.until}
 
 
 @dataclass
@@ -52,13 +56,14 @@ def embed(
                 seen.described.vector.tolist(),
                 seen.described.orientation,
                 seen.problem,
+                *map(seen.described.likeliest, ("type", "colour")),
                 shapes.Keypoint.all_of(seen.described),
             )
-            for seen in ordered_map(Looker(gallery.model, None, parse_box(box)).subject, images)
+            for seen in ordered_map(Cropper(gallery.model, None, parse_box(box)).subject, images)
         ]
 
 
-@router.post("/add", response_model=shapes.AddedCounts)
+@router.post("/add", response_model=AddedCounts)
 def add(
     gallery: OpenGallery,
     files: list[UploadFile],
@@ -71,19 +76,19 @@ def add(
         return gallery.add(images, camera, time, box=parse_box(box)).as_json()
 
 
-@router.post("/search", response_model=shapes.Answer)
+@router.post("/search", response_model=shapes.AnswerWithPose)
 def search(
     gallery: OpenGallery,
-    files: list[UploadFile],
     how: Annotated[Searching, Depends()],
+    files: list[UploadFile] | None = None,
+    text: Annotated[str | None, Query(max_length=2000)] = None,
     box: BoxText = None,
     query_camera: str | None = None,
 ) -> dict[str, object]:
-    """The best matches for one or several images of a vehicle."""
-    with opened(files) as images:
-        return _answer(
-            gallery.search(images, box=parse_box(box), query_camera=query_camera, **how.options())
-        )
+    """The best matches for one or several images of a vehicle, for a text, or for neither."""
+    with opened(files or []) as images:
+        about = {"box": parse_box(box), "query_camera": query_camera, "text": text}
+        return _answer(gallery.search(images or None, **about, **how.options()))
 
 
 @router.post("/compare")
@@ -125,7 +130,7 @@ def crop(gallery: OpenGallery, id: Number) -> Response:
     return Response(gallery.crop(id), media_type="image/jpeg")
 
 
-@router.get("/sightings/{id}/matches", response_model=shapes.Answer)
+@router.get("/sightings/{id}/matches", response_model=shapes.AnswerWithPose)
 def matches(
     gallery: OpenGallery, id: Number, how: Annotated[Searching, Depends()]
 ) -> dict[str, object]:

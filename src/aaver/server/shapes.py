@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from aaver.api.matching import Answer
 from aaver.gallery.reviews import Doubt
-from aaver.gallery.search import Match
 from aaver.gallery.sightings import Sighting
 from aaver.inference.embedder import Description
 from aaver.pose import KEYPOINTS, VISIBLE_FROM
@@ -23,10 +23,10 @@ class Keypoint:
     selected: bool
 
     @classmethod
-    def all_of(cls, described: Description) -> list[Self]:
+    def all_of(cls, described: Description | None) -> list[Self]:
         points = (
             []
-            if described.keypoints is None
+            if described is None or described.keypoints is None
             else described.keypoints.astype(float).round(4).tolist()
         )
         return [
@@ -37,7 +37,7 @@ class Keypoint:
                 y,
                 sure,
                 sure >= VISIBLE_FROM,
-                index in described.selected,
+                bool(described and index in described.selected),
             )
             for index, (x, y, sure) in enumerate(points)
         ]
@@ -49,6 +49,8 @@ class Embedded:
     embedding: list[float]
     orientation: str | None
     problem: str | None
+    type: str | None
+    colour: str | None
     keypoints: list[Keypoint]
 
 
@@ -58,23 +60,8 @@ class Detailed(Sighting):
 
 
 @dataclass
-class Answer:
-    query: str
-    orientation: str | None
-    problem: str | None
-    seen_before: bool | None
-    without_time: int | None
-    matches: list[Match]
+class AnswerWithPose(Answer):
     keypoints: list[Keypoint]
-
-
-@dataclass
-class AddedCounts:
-    added: int
-    present: int
-    failed: int
-    errors: list[str]
-    notes: list[str]
 
 
 @dataclass

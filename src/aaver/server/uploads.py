@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import HTTPException, Request, Response, UploadFile
 from fastapi.routing import APIRoute
 
-from aaver.gallery.storing import storable
+from aaver.files import storable
 from aaver.images import Encoded, count_pixels
 from aaver.parallel import WORKERS
 

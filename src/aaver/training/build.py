@@ -10,7 +10,7 @@ from aaver.networks.coarse import CoarseNet
 from aaver.networks.fast import FastNet
 from aaver.networks.global_path import GlobalPath
 from aaver.networks.identity_heads import DeepHead, GlobalHead, LocalHead, TextureHead
-from aaver.networks.layers import Normalize, load_backbone, mlp
+from aaver.networks.layers import Normalize, keep_slow_filters_in_float, load_backbone, mlp
 from aaver.networks.local_path import LocalPath
 from aaver.networks.paper import PaperNet
 from aaver.networks.pose_head import PoseHead
@@ -44,6 +44,7 @@ def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
         raise AaverError(
             f"{config.backbone!r} does not give channels-first maps at strides 8, 16 and 32"
         )
+    keep_slow_filters_in_float(trunk)
     return FastNet(
         Normalize(trunk.pretrained_cfg["mean"], trunk.pretrained_cfg["std"]),
         trunk,

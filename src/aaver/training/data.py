@@ -20,7 +20,7 @@ from aaver.images import read_crop
 from aaver.parallel import ordered_map
 from aaver.pose import KEYPOINTS
 
-# Decoded images are kept in memory up to this size; beyond it, loader workers read them again.
+# Decoded images are kept in memory up to this size; beyond it, threads read them again.
 CACHE_BYTES = 4 * 2**30
 UNKNOWN = -1
 
@@ -42,7 +42,7 @@ class _Sample:
     pixels: NDArray[np.uint8] | None
 
 
-class TrainingData(torch.utils.data.Dataset[Batch]):
+class TrainingData:
     """Indexed by a whole batch's rows. Images that cannot be read are listed in `failed`."""
 
     def __init__(self, datasets: Sequence[Dataset], size: int, hold: bool = True) -> None:

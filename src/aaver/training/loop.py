@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from aaver.errors import AaverError
-from aaver.parallel import WORKERS
+from aaver.parallel import ordered_map
 from aaver.training.augment import augment
 from aaver.training.build import Net
 from aaver.training.changes import Changes
@@ -109,8 +108,8 @@ class Loop:
     def _load(self, batches: Iterator[list[int]]) -> Iterable[Batch]:
         if not self.objective.uses_pixels:
             return map(self.data.labels, batches)
-        workers = 0 if self.data.in_memory else WORKERS
-        return DataLoader(self.data, batch_size=None, sampler=batches, num_workers=workers)
+        # Threads, since spawned processes would run the caller's script again.
+        return (map if self.data.in_memory else ordered_map)(self.data.__getitem__, batches)
 
     def _backward(self, model: torch.nn.Module, batch: Batch) -> dict[str, float]:
         """Add up the gradients of a batch, `chunk` images at a time."""

@@ -1,11 +1,6 @@
 """Getting the most out of the machine at hand."""
 
-import ctypes
-import platform
-
 import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
@@ -19,11 +14,3 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, uses_bf16(precision, device))
-
-
-def reuse_freed_memory() -> None:
-    """Keep glibc from handing each step's tensors back to the kernel, to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

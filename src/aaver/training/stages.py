@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from aaver.networks.coarse import coarse_maps
 from aaver.networks.fast import FastNet
-from aaver.networks.layers import copy_shared, layers_up_to
+from aaver.networks.layers import copy_shared, depthwise_filters, layers_up_to
 from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
@@ -138,6 +138,8 @@ class JointStage(Objective):
         )
         self.body = [network.trunk]
         self.frozen = layers_up_to(network.trunk, recipe.network.frozen_stride)
+        if recipe.network.frozen_filters:  # few weights, whose gradient is slow on a CPU
+            self.frozen += [f for f in depthwise_filters(network.trunk) if f.kernel_size[0] > 3]
         self.heads = [
             network.pose,
             network.global_head,

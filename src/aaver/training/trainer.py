@@ -25,7 +25,6 @@ from aaver.training.data import TrainingData
 from aaver.training.finishing import describe, finish
 from aaver.training.fitting import label_by_itself
 from aaver.training.loop import Loop
-from aaver.training.machine import reuse_freed_memory
 from aaver.training.recipe import Recipe, load_recipe
 from aaver.training.run import Checkpoint, Inputs, Run
 from aaver.training.schedule import plan_steps
@@ -77,7 +76,12 @@ def train(
     deadline = None if minutes is None else time.monotonic() + 60 * minutes
     run, changes = Run(Path(out)), changes or Changes()
     origin = None if start_from is None else Origin.open(start_from)
-    if origin and recipe is None and origin.recipe().network.kind == "siglip" and not origin.recipe().has_stage("tune"):
+    if (
+        origin
+        and recipe is None
+        and origin.recipe().network.kind == "siglip"
+        and not origin.recipe().has_stage("tune")
+    ):
         config = load_recipe("siglip", {**FINE_TUNING["siglip"], **(settings or {})})
     elif origin and recipe is None:
         gentle = FINE_TUNING.get(origin.recipe().network.kind, {})
@@ -96,8 +100,8 @@ def train(
     tutor = None if teacher is None else ModelFile(teacher)
     _require_labels(datasets, config, origin, tutor)
 
-    reuse_freed_memory()
-    accelerator = Accelerator(cpu=not torch.cuda.is_available())
+    # The recipe chooses the precision. Under a launcher's fp16, the loss would be scaled for good.
+    accelerator = Accelerator(cpu=not torch.cuda.is_available(), mixed_precision="no")
     images = TrainingData(datasets, config.network.size, hold=config.network.kind != "siglip")
     if images.failed and accelerator.is_main_process:
         stderr.print(f"Training without {len(images.failed)} images, such as {images.failed[0]}")
@@ -110,7 +114,10 @@ def train(
         changes.names or None,
         tutor.digest if tutor else None,
     )
-    with _locked(run, accelerator):
+    with (
+        _locked(run, accelerator),
+        torch.random.fork_rng([accelerator.device] * (accelerator.device.type == "cuda")),
+    ):
         steps = run.saved_steps(config, inputs)
         if steps is not None and run.model_file.exists():
             return Trained(run.model_file, steps, images.failed)

@@ -18,7 +18,8 @@ from aaver.training.projecting import projection, rows_to_fit
 from aaver.training.recipe import SiglipRecipe
 from aaver.training.remembering import Arrays, remembered
 
-LOSS_DIMENSIONS = 384
+# Of the projection inside the loss. It is evened, so that colour and type do not drown the rest.
+LOSS_DIMENSIONS, LOSS_SHRINKAGE, LOSS_EVENNESS = 384, 0.3, 0.15
 
 
 def run_frozen_blocks(network: SiglipNet, data: TrainingData, path: Path) -> None:
@@ -68,8 +69,8 @@ class TuneStage(Objective):
             F.normalize(plain[some]).double(),
             data.vehicles[some],
             self.damping.weight.double(),
-            recipe.network.shrinkage,
-            recipe.network.evenness,
+            LOSS_SHRINKAGE,
+            LOSS_EVENNESS,
         )
         self.damping.weight.copy_(matrix)
         self.softmax = CosineSoftmax(LOSS_DIMENSIONS, data.vehicle_sources, recipe.losses)

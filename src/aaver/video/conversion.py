@@ -1,5 +1,6 @@
 """Converting a Hugging Face detection model to ONNX, once. The only use of PyTorch for video."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +50,14 @@ class VehicleFinder(nn.Module):
         return torch.cat([centres - sizes / 2, centres + sizes / 2], dim=1), scores
 
 
-def convert(name: str, path: Path) -> None:
+def convert(folder: str, name: str, path: Path) -> None:
     """Write the model as ONNX. Only safetensors are read, and no code of the model's own is run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         model = transformers.AutoModelForObjectDetection.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, attn_implementation="eager"
+            folder, use_safetensors=True, trust_remote_code=False, attn_implementation="eager"
         )
     except Exception as error:  # transformers and the hub client share no base class for failures
         raise AaverError(f"cannot load the detector {name!r}: {one_line(error)[:300]}") from error
@@ -74,3 +75,10 @@ def convert(name: str, path: Path) -> None:
         raise AaverError(f"the detector {name!r} cannot be converted to ONNX") from error
     with replacing(path) as partial:
         partial.write_bytes(graph.SerializeToString())
+
+
+if __name__ == "__main__":
+    try:
+        convert(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    except AaverError as error:
+        sys.exit(str(error))

@@ -1,24 +1,29 @@
 """Finding vehicles in a whole frame, with a detection model in ONNX Runtime."""
 
 import hashlib
+import importlib.util
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from filelock import FileLock
 from PIL import Image
 
 from aaver.console import stderr
-from aaver.errors import AaverError, UsageError, needs_extra
+from aaver.errors import AaverError, UsageError, needs_extra, one_line
 from aaver.files import PathLike, digest
 from aaver.images import Box
+from aaver.inference.hub import cache_folder
 from aaver.inference.model_file import INPUT, Device, open_session
 from aaver.video.boxes import UNTRACKED, Boxes, areas, as_box, clipped, intersections
 
 DEFAULT = "facebook/detr-resnet-50"
+REVISIONS = {DEFAULT: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"}
 CONVERSION = 1  # raised whenever `conversion.py` changes what it writes
 SIZES = range(128, 2049)  # of the longer side
 VIDEO_SIZE, STILL_SIZE = 512, 800
+# Sure boxes begin tracks and faint ones only carry them on, as in ByteTrack.
 FAINT, SURE = 0.4, 0.7
 LEAST_SIDE = 10  # in the detector's own pixels
 # DETR often reports one vehicle twice, or a part of it beside the whole.
@@ -26,7 +31,9 @@ INSIDE_ANOTHER = 0.85
 
 
 class Detector:
-    """`model` is a Hugging Face detection model's name or folder."""
+    """`model` is a Hugging Face detection model's name, NAME@REVISION or a folder."""
+
+    identity = ""  # tells it from other detectors, wherever its files lie
 
     def __init__(
         self, model: PathLike | None = None, size: int | None = None, device: Device = "cpu"
@@ -36,6 +43,7 @@ class Detector:
                 f"the detector's size must be from {SIZES[0]} to {SIZES[-1]}, not {size}"
             )
         self.size, self._path, self._device = size, _converted(str(model or DEFAULT)), device
+        self.identity = _identity(str(model or DEFAULT), size)
         self._open(self._path.read_bytes())
 
     def __getstate__(self) -> tuple[object, ...]:
@@ -82,22 +90,61 @@ def _distinct(boxes: Boxes) -> Boxes:
     return boxes.take(~np.tril(repeats, -1).any(axis=1))
 
 
+def default_identity() -> str:
+    return _identity(DEFAULT, None)
+
+
+def _identity(name: str, size: int | None) -> str:
+    return f"{_key(name)} at {size or VIDEO_SIZE}"
+
+
+def _key(name: str) -> str:
+    files = sorted(
+        path for path in Path(name).glob("*") if path.suffix in (".json", ".safetensors")
+    )
+    return hashlib.sha256(b"".join(map(digest, files)) or name.encode()).hexdigest()[:16]
+
+
 def _converted(name: str) -> Path:
     """Return the model as ONNX, from the user's cache folder."""
     folder = Path(name)
     if folder.is_file():
         raise AaverError(f"{name}: give a detector's folder, with its config.json, or its name")
-    files = sorted(path for path in folder.glob("*") if path.suffix in (".json", ".safetensors"))
-    key = hashlib.sha256(b"".join(map(digest, files)) or name.encode()).hexdigest()[:16]
-    path = (
-        platformdirs.user_cache_path("aaver", ensure_exists=True)
-        / f"detector-{CONVERSION}-{key}.onnx"
-    )
+    path = cache_folder() / f"detector-{CONVERSION}-{_key(name)}.onnx"
+    path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             stderr.print(f"Converting the detector {name}. This happens once, and takes a minute.")
-            with needs_extra("video"):
-                from aaver.video.conversion import convert
-
-                convert(name, path)
+            _convert(folder if folder.is_dir() else _downloaded(name), name, path)
     return path
+
+
+def _downloaded(name: str) -> Path:
+    """Fetch settings and safetensors only. Given a name, transformers would hand a repository
+    that has none of those to a public conversion service."""
+    import huggingface_hub
+
+    repository, _, revision = name.partition("@")
+    try:
+        return Path(
+            huggingface_hub.snapshot_download(
+                repository,
+                revision=revision or REVISIONS.get(repository),
+                allow_patterns=["*.json", "*.safetensors"],
+            )
+        )
+    except Exception as error:  # the hub's client and its transport share no base class
+        raise AaverError(f"cannot load the detector {name!r}: {one_line(error)[:300]}") from error
+
+
+def _convert(folder: Path, name: str, path: Path) -> None:
+    """In a process of its own, so that the caller's gets neither PyTorch nor its settings."""
+    with needs_extra("video"):
+        for module in ("torch", "transformers"):
+            if not importlib.util.find_spec(module):
+                raise ModuleNotFoundError(name=module)
+    arguments = [sys.executable, "-P", "-m", "aaver.video.conversion", str(folder), name, str(path)]
+    result = subprocess.run(arguments, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        lines = result.stderr.strip().splitlines()
+        raise AaverError(lines[-1] if lines else f"converting the detector {name!r} was cut short")

@@ -1,8 +1,9 @@
-"""Decoding a video file into upright frames, timed by the stream's own stamps."""
+"""Decoding a video file into upright frames of the shape in which they are shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -13,35 +14,48 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from aaver.errors import AaverError
+from aaver.video.timing import Clock
 
 THUMBNAIL = (192, 108)
+SQUEEZES = (0.25, 4)  # beyond these, a pixel's stated shape is damage
+
+Thumbnail = NDArray[np.uint8]  # (108, 192), grey and upright
 
 
 @dataclass(frozen=True)
 class Frame:
-    number: int  # from 1, where decoding began
+    number: int  # from 1
     position: int  # in the file
     raw: av.VideoFrame
+    pixel_shape: Fraction = Fraction(1)  # its width over its height
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return self._upright(self.raw.width, self.raw.height)
 
     @property
     def size(self) -> tuple[int, int]:
-        width, height = self.raw.width, self.raw.height
-        return (height, width) if self._turns % 2 else (width, height)
+        return self._upright(self._width, self.raw.height)
 
     @cached_property
     def image(self) -> Image.Image:
-        return Image.fromarray(np.rot90(self.raw.to_ndarray(format="rgb24"), self._turns))
+        pixels = self.raw.to_ndarray(width=self._width, height=self.raw.height, format="rgb24")
+        return Image.fromarray(np.rot90(pixels, self._turns))
 
-    def thumbnail(self) -> NDArray[np.int16]:
-        return (
-            self.raw.reformat(*THUMBNAIL, "gray", interpolation="AREA")
-            .to_ndarray()
-            .astype(np.int16)
-        )
+    def thumbnail(self) -> Thumbnail:
+        small = self.raw.reformat(*self._upright(*THUMBNAIL), "gray", interpolation="AREA")
+        return np.rot90(small.to_ndarray(), self._turns).astype(np.uint8)
+
+    @property
+    def _width(self) -> int:
+        return max(round(self.raw.width * self.pixel_shape), 1)
 
     @property
     def _turns(self) -> int:
         return round(self.raw.rotation / 90)
+
+    def _upright(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self._turns % 2 else (width, height)
 
 
 @contextmanager
@@ -58,32 +72,49 @@ def open_video(path: Path) -> Iterator[InputContainer]:
         yield container
 
 
-def decode(path: Path, start: int = 0) -> Iterator[Frame]:
+def decode(path: Path, start: int = 0, rate: float | None = None) -> Iterator[Frame]:
     """Yield the frames from `start` on that can be decoded. Damage costs only what it hits."""
     with open_video(path) as container:
-        stream = container.streams.video[0]
+        stream, clock = container.streams.video[0], Clock(container, rate)
         stream.codec_context.thread_type = "AUTO"
-        assert stream.time_base is not None
-        tick, zero = 1000 * stream.time_base, stream.start_time or 0
-        step = 1000 / (stream.guessed_rate or 25)
-        if start and stream.start_time is not None:
-            with suppress(av.FFmpegError):
-                container.seek(zero + int(start / tick), stream=stream)
-        position = -step
-        for number, raw in enumerate(_frames(container), start=1):
-            # Raw streams have no stamps, and a damaged one may step back.
+        shape = stream.sample_aspect_ratio or Fraction(1)
+        shape = shape if SQUEEZES[0] <= shape <= SQUEEZES[1] else Fraction(1)
+        packets, position, number = _Skipping(clock, start), -clock.step, 0
+        for raw in _frames(stream, packets):
             position = (
-                position + step if raw.pts is None else max(position, (raw.pts - zero) * tick)
+                position + clock.step if raw.pts is None else max(position, raw.pts * clock.tick)
             )
-            if position >= start:
-                yield Frame(number, round(position), raw)
+            number += raw.pts is None or round(position) >= start
+            if round(position) >= start:
+                yield Frame(packets.before + number, round(position), raw, shape)
 
 
-def _frames(container: InputContainer) -> Iterator[av.VideoFrame]:
-    stream = container.streams.video[0]
-    with suppress(av.FFmpegError):
-        for packet in container.demux(stream):
-            with suppress(av.FFmpegError):
-                yield from stream.decode(packet)
-    with suppress(av.FFmpegError):  # what the decoder still holds when a file is cut off
+class _Skipping:
+    """A clock's packets, from the last key-frame before `start`.
+
+    Reading up to it is fast beside decoding, and right in formats in which seeking is not.
+    """
+
+    def __init__(self, clock: Clock, start: int) -> None:
+        self._clock, self._start = clock, start
+        self.before = 0  # the frames that are shown before `start`
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        held: list[av.Packet] | None = []
+        for packet in self._clock.packets():
+            is_early = packet.pts is not None and round(packet.pts * self._clock.tick) < self._start
+            self.before += is_early and (packet.pts or 0) >= 0
+            if held is not None and is_early:
+                held = [] if packet.is_keyframe else held
+                held.append(packet)
+            else:
+                yield from [*(held or ()), packet]
+                held = None
+
+
+def _frames(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+    for packet in packets:
+        with suppress(av.FFmpegError):
+            yield from stream.decode(packet)
+    with suppress(av.FFmpegError):  # what the decoder still holds
         yield from stream.decode(None)

@@ -1,22 +1,28 @@
 """Which frames are looked at, and their boxes: from a detector, or from a user's MOT file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aaver.parallel import ordered_map
-from aaver.video.boxes import Boxes, MotFile, clipped
+from aaver.video.boxes import Boxes, clipped
+from aaver.video.clip import Clip
 from aaver.video.detector import VIDEO_SIZE, Detector
-from aaver.video.frames import Frame, decode
-from aaver.video.recording import Clip
+from aaver.video.frames import Frame, Thumbnail
+from aaver.video.mot import MotFile
+from aaver.video.motion import differs, has_panned
 
+# Enough for a car at 50 km/h to overlap its last box, once that is widened.
 DEFAULT_RATE = 5.0
-# Sampling starts afresh with each chapter of a file, so a run that resumes there sees the same.
-CHAPTER = 30_000
-# A frame is still if fewer than so many of its thumbnail's cells have changed by so much.
-CHANGED_CELLS, CHANGE = 12, 16
+
+
+class Detection(NamedTuple):
+    """The last frame that the detector saw. Source frames after it keep its boxes."""
+
+    thumbnail: Thumbnail
+    boxes: Boxes
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Sample:
     clip: Clip
     frame: Frame
     boxes: Boxes
+    detection: Detection | None = None
+    has_panned: bool = False  # since the sample before
 
     @property
     def at(self) -> int:
@@ -31,42 +39,57 @@ class Sample:
         return self.clip.origin + self.frame.position
 
 
-def given_samples(clip: Clip, boxes: MotFile) -> Iterator[Sample]:
-    for frame in decode(clip.path):
-        yield Sample(clip, frame, clipped(boxes.at(frame.number), frame.size))
+def given_samples(clip: Clip, frames: Iterable[Frame], given: MotFile) -> Iterator[Sample]:
+    scale = None
+    for frame in frames:
+        if not given.passes_over(frame.number):
+            scale = (
+                np.divide(frame.size * 2, given.frame_size(frame) * 2) if scale is None else scale
+            )
+            boxes = given.at(frame.number)
+            yield Sample(
+                clip, frame, clipped(boxes._replace(corners=boxes.corners * scale), frame.size)
+            )
 
 
-def detected_samples(clip: Clip, start: int, detector: Detector, rate: float) -> Iterator[Sample]:
-    """Look at `rate` frames a second. A still frame keeps the boxes of the one before."""
+def detected_samples(
+    frames: Iterable[tuple[Clip, Frame]],
+    detector: Detector,
+    rate: float,
+    after: int,
+    detection: Detection | None,
+) -> Iterator[Sample]:
+    """Look at `rate` frames a second, going on from a sample at `after` and its `detection`.
 
-    def detect(job: tuple[Frame, bool]) -> tuple[Frame, Boxes | None]:
-        frame, has_changed = job
-        return frame, detector.find(frame.image, VIDEO_SIZE) if has_changed else None
+    The choice depends on places in the recording alone, not on where it is cut or was stopped.
+    """
 
-    boxes = None
-    for frame, found in ordered_map(detect, _sampled(clip, start - start % CHAPTER, rate)):
-        boxes = boxes if found is None else found
-        assert boxes is not None
-        yield Sample(clip, frame, boxes)
+    def sampled(
+        before: Thumbnail | None,
+    ) -> Iterator[tuple[Clip, Frame, Thumbnail | None, Thumbnail | None]]:
+        slot = after * rate // 1000
+        for clip, frame in frames:
+            if (own := (clip.origin + frame.position) * rate // 1000) > slot:
+                slot, thumbnail = own, frame.thumbnail()
+                is_new = differs(thumbnail, before)
+                yield clip, frame, thumbnail if is_new else None, before
+                before = thumbnail if is_new else before
 
+    def detect(
+        job: tuple[Clip, Frame, Thumbnail | None, Thumbnail | None],
+    ) -> Sample | tuple[Clip, Frame]:
+        clip, frame, thumbnail, before = job
+        if thumbnail is None:
+            return clip, frame
+        found = Detection(thumbnail, detector.find(frame.image, VIDEO_SIZE))
+        return Sample(
+            clip, frame, found.boxes, found, before is not None and has_panned(thumbnail, before)
+        )
 
-def _sampled(clip: Clip, start: int, rate: float) -> Iterator[tuple[Frame, bool]]:
-    """Yield frames, and whether each differs from the last that did."""
-    last_slot, last_chapter = None, None
-    detected: NDArray[np.int16] | None = None
-    for frame in decode(clip.path, start):
-        chapter, within = divmod(frame.position, CHAPTER)
-        if (slot := (chapter, int(within * rate / 1000))) == last_slot:
-            continue
-        thumbnail = frame.thumbnail()
-        has_changed = chapter != last_chapter or _differs(thumbnail, detected)
-        last_slot, last_chapter, detected = slot, chapter, thumbnail if has_changed else detected
-        yield frame, has_changed
-
-
-def _differs(thumbnail: NDArray[np.int16], before: NDArray[np.int16] | None) -> bool:
-    if before is None:
-        return True
-    change = thumbnail - before
-    # A camera that adjusts its exposure moves all cells alike.
-    return bool((np.abs(change - np.median(change)) > CHANGE).sum() >= CHANGED_CELLS)
+    for result in ordered_map(detect, sampled(detection and detection.thumbnail)):
+        if isinstance(result, Sample):
+            detection = result.detection
+            yield result
+        else:
+            assert detection is not None
+            yield Sample(*result, detection.boxes, detection)

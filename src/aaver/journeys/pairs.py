@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aaver.gallery.travel import Passings
+from aaver.journeys.travel import Passings
 from aaver.retrieval.approximate import neighbours
-from aaver.retrieval.calibration import RIVALS, Calibration, Numbers, evidence, to_probability
+from aaver.retrieval.calibration import RIVALS, Numbers, to_probability
 from aaver.retrieval.distances import Indices, Vectors
+from aaver.retrieval.judging import Judge
 
 NEIGHBOURS = 64  # before time and place rule some out
-KEPT = 16
+KEPT = 16  # a vehicle seldom has more sightings that rank above all strangers
+# A pair that only one end lists has many better rivals at the other. This comes off its log-odds.
+ONE_SIDED = 2
 # Bounds on the share of sightings whose vehicle is seen again, as the gallery itself suggests it.
 SEEN_AGAIN = (0.2, 0.9)
 
@@ -22,14 +25,14 @@ class Pairs(NamedTuple):
 
 
 def candidate_pairs(
-    vectors: Vectors, rows: Indices, views: Indices, passings: Passings, calibration: Calibration
+    vectors: Vectors, rows: Indices, views: Indices, passings: Passings, judge: Judge
 ) -> Pairs:
     """Judge each of `rows` against its nearest others among them, from both ends of each pair.
 
     Rows with one number in `views` are one vehicle on one camera, and so no rivals.
     """
     among = vectors if len(rows) == len(vectors) else vectors[rows]
-    parts, sizes = [], np.bincount(passings.cameras[rows])
+    parts, judge = [], judge.among(passings.cameras[rows])
     for asked, found in neighbours(among, NEIGHBOURS):
         first, second = rows[asked, None], rows[found]
         ruled_out = (found < 0) | (views[first] == views[second])
@@ -38,13 +41,9 @@ def candidate_pairs(
         order = np.argsort(-cosines, axis=1)[:, :RIVALS]
         cosines, second = (np.take_along_axis(x, order, axis=1) for x in (cosines, second))
         kept = np.arange(min(KEPT, second.shape[1]))
-        # A vehicle may pass every camera, so only those on a candidate's camera are its rivals.
-        cameras, elsewhere = passings.cameras[second], len(rows) - sizes[passings.cameras[first]]
-        contest = cameras[:, kept, None] == cameras[:, None]
-        clues = evidence(
-            cosines, vectors[second], kept, np.maximum(elsewhere, sizes[cameras[:, kept]]), contest
-        )
-        odds = np.where(cosines[:, kept] > -1, calibration.log_odds(clues), np.nan)
+        cameras = passings.cameras[first], passings.cameras[second]
+        clues = judge.clues(cosines, vectors[second], kept, cameras)
+        odds = np.where(cosines[:, kept] > -1, judge.log_odds(clues), np.nan)
         parts.append((second[:, kept], odds))
     second, odds = map(np.concatenate, zip(*parts, strict=True))
     odds += _shift(odds[:, 0][np.isfinite(odds[:, 0])])
@@ -53,8 +52,7 @@ def candidate_pairs(
     keys, pair, counts = np.unique(
         ends[0] * len(vectors) + ends[1], return_inverse=True, return_counts=True
     )
-    # A pair that only one end lists has many better rivals at the other.
-    mean = np.bincount(pair, odds[valid]) / counts - 2 * (counts == 1)
+    mean = np.bincount(pair, odds[valid]) / counts - ONE_SIDED * (counts == 1)
     order = np.argsort(-mean, kind="stable")
     return Pairs(*np.divmod(keys[order], len(vectors)), mean[order])
 

@@ -4,19 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-import sqlalchemy as sql
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from aaver import times
-from aaver.datasets.table import read_table
+from aaver.console import note
+from aaver.datasets.table import Names, Table
 from aaver.errors import AaverError
-from aaver.evaluation.metrics import codes
-from aaver.gallery.schema import sightings
-from aaver.gallery.sightings import camera_ids
 from aaver.retrieval.calibration import Numbers
 from aaver.retrieval.distances import Indices
 
@@ -32,17 +27,20 @@ def _names(*words: str) -> tuple[str, ...]:
 
 
 COLUMNS = {
-    "from": ("origin", "fromcamera", "start"),
-    "to": ("destination", "tocamera", "end"),
-    "least": _names("least", "min", "minimum"),
-    "greatest": _names("greatest", "max", "maximum", "most"),
+    "from": Names(("origin", "fromcamera", "start")),
+    "to": Names(("destination", "tocamera", "end")),
+    "least": Names(_names("least", "min", "minimum"), _names("shortest", "fastest")),
+    "greatest": Names(_names("greatest", "max", "maximum", "most"), _names("longest", "slowest")),
 }
 
 
 def read_travel_times(path: Path) -> TravelTimes:
     """Read rows of from, to, least and greatest. A bare number counts seconds."""
     found: dict[tuple[str, str], tuple[float | None, float | None]] = {}
-    for line, row in read_table(path, COLUMNS):
+    table = Table(path, COLUMNS)
+    for text in table.unused():
+        note(text)
+    for line, row in table:
         try:
             if not ({"from", "to"} <= row.keys() and row.keys() & {"least", "greatest"}):
                 raise AaverError("it needs from, to, and least or greatest, in seconds or as 2m30s")
@@ -51,6 +49,8 @@ def read_travel_times(path: Path) -> TravelTimes:
                 raise AaverError(f"{row['from']} to {row['to']} has other times further up")
         except AaverError as error:
             raise AaverError(f"{path}, line {line}: {error}") from None
+    if not found:
+        note(f"{path}: it holds no travel times")
     return found
 
 
@@ -63,11 +63,9 @@ def _seconds(text: str | None) -> float | None:
     return times.to_milliseconds(text + "s" * bool(re.fullmatch(r"[\d.]+", text))) / 1000
 
 
-def to_limits(connection: Connection, travel_times: TravelTimes) -> Limits:
+def to_limits(travel_times: TravelTimes, numbers: Mapping[str, int]) -> Limits:
     """A row also holds for the way back, unless that has a row of its own."""
     ways = {}
-    names = [name for pair in travel_times for name in pair]
-    numbers = dict(zip(names, camera_ids(connection, names), strict=True))
     for (origin, destination), lengths in travel_times.items():
         least, greatest = (t if t is None else times.to_milliseconds(t) for t in lengths)
         if (least or 0) < 0 or (greatest is not None and greatest < (least or 0)):
@@ -90,31 +88,8 @@ class Passings:
     scenes: Indices  # negative for a plain crop
     positions: Numbers
     tracks: Indices  # a label file's; negative for none
+    pictures: Indices  # equal for one file that was added under two cameras
     limits: dict[tuple[int, int], tuple[float, float]]
-
-    @classmethod
-    def read(cls, connection: Connection, limits: Limits) -> Self:
-        c = sightings.c
-        query = sql.select(c.id, c.camera, c.time, c.length, c.scene, c.position, c.track).order_by(
-            c.id
-        )
-        rows = connection.execute(query).all()
-        ids, cameras, at, lengths, scenes, positions, tracks = (
-            zip(*rows, strict=True) if rows else [()] * 7
-        )
-        return cls(
-            np.array(ids, np.intp),
-            np.array(cameras, np.intp),
-            np.array(at, float),
-            np.array(lengths, float),
-            codes(scenes),
-            np.array(positions, float),
-            codes(tracks),
-            {
-                (a, b): (least or 0, np.inf if most is None else most)
-                for a, b, least, most in limits
-            },
-        )
 
     def exclude(self, first: Indices, second: Indices) -> Mask:
         """Tell the pairs of rows that cannot be one vehicle."""
@@ -124,7 +99,8 @@ class Passings:
         at_once = (later <= self.lengths[first]) & (-later <= self.lengths[second])
         two_tracks = at_once & (self.cameras[first] == self.cameras[second])
         two_tracks &= ~self.one_track(first, second)
-        excluded: Mask = two_tracks | (np.abs(gap) < self._limits(first, second)[..., 0])
+        twice = (self.pictures[first] == self.pictures[second]) & (gap == 0)
+        excluded: Mask = two_tracks | twice | (np.abs(gap) < self._limits(first, second)[..., 0])
         return excluded
 
     def one_track(self, first: Indices, second: Indices) -> Mask:

@@ -3,30 +3,41 @@
 import hashlib
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from zoneinfo import ZoneInfo
 
-import sqlalchemy as sql
 from PIL import ExifTags
 
 from aaver import times
 from aaver.console import progress_bar
-from aaver.errors import AaverError, ImageError
+from aaver.errors import AaverError, ImageError, command
+from aaver.files import source_name
+from aaver.gallery.cameras import camera_key, known_cameras
 from aaver.gallery.database import Database
-from aaver.gallery.pictures import Looker, Seen
-from aaver.gallery.schema import sightings
-from aaver.gallery.sightings import NOT_A_VEHICLE, camera_key, known_cameras
+from aaver.gallery.sightings import NOT_A_VEHICLE
 from aaver.gallery.storing import (
-    CROP_SIDE,
     Added,
     NewSighting,
-    encode_crop,
-    source_name,
     store,
+    stored_pictures,
 )
-from aaver.images import Encoded, ImageSource, Region, image_name, open_file, read_image
+from aaver.images import (
+    CROP_SIDE,
+    Encoded,
+    ImageSource,
+    Region,
+    encode_crop,
+    image_name,
+    open_file,
+    read_exif,
+    read_image,
+)
+from aaver.ingest.pictures import Cropper, DescribedCrop
+from aaver.ingest.sources import Source
 from aaver.parallel import Workers, batched
 
 # A sighting's digest is its picture's key and then its number within that picture.
@@ -35,35 +46,18 @@ COMMIT_SECONDS = 1
 COMMIT_SIGHTINGS = 1000
 KEPT_AS_IT_IS = 100_000  # bytes of a JPEG file
 
-_OF_PICTURE = sql.select(sql.func.count()).where(
-    sightings.c.camera == sql.bindparam("camera"),
-    sightings.c.digest.between(sql.bindparam("first"), sql.bindparam("last")),
-)
-
-
-@dataclass(frozen=True)
-class Still:
-    """A picture or a video to add, and what is known of it."""
-
-    image: ImageSource
-    camera: str = ""
-    time: int | None = None
-    vehicle: str | None = None
-    track: str | None = None
-    key: bytes = b""
-
 
 @dataclass(frozen=True)
 class Describer:
     """Turns stills into sightings, on any thread or machine."""
 
-    looker: Looker
+    cropper: Cropper
     zone: ZoneInfo
     is_kept: bool
 
     def key(self, source: ImageSource) -> bytes | ImageError:
         """Hash a file's content or an image's pixels, and the way that it is cut."""
-        cuts: list[object] = [self.looker.detects, self.looker.box]
+        cuts: list[object] = [self.cropper.detects, self.cropper.box]
         while isinstance(source, Region):
             cuts.append(source.box)
             source = source.picture
@@ -84,14 +78,14 @@ class Describer:
         content.update(repr(cuts).encode())
         return content.digest()[:KEY_BYTES]
 
-    def __call__(self, stills: list[Still]) -> tuple[list[NewSighting], Added]:
+    def __call__(self, stills: list[Source]) -> tuple[list[NewSighting], Added]:
         """Return the sightings, and the failures and notes."""
         new, result = [], Added()
-        for still, found in zip(stills, self.looker.look([s.image for s in stills]), strict=True):
+        for still, found in zip(stills, self.cropper.crops([s.image for s in stills]), strict=True):
             try:
                 if isinstance(found, ImageError):
                     raise found
-                new += [self._sighting(still, number, seen) for number, seen in enumerate(found)]
+                new += [self._sighting(still, number, crop) for number, crop in enumerate(found)]
             except ImageError as error:
                 result.failed.append(error)
                 continue
@@ -103,28 +97,28 @@ class Describer:
                 )
         return new, result
 
-    def _sighting(self, still: Still, number: int, seen: Seen) -> NewSighting:
+    def _sighting(self, still: Source, number: int, crop: DescribedCrop) -> NewSighting:
         picture = still.image.picture if isinstance(still.image, Region) else still.image
         return NewSighting(
             digest=still.key + number.to_bytes(2),
             camera=still.camera,
-            path=source_name(seen.name, self.is_kept and isinstance(picture, str | os.PathLike)),
-            described=seen.described,
-            crops=[_jpeg(seen)],
-            side=min(seen.image.size),
-            time=_exif_time(seen, self.zone) if still.time is None else still.time,
+            path=source_name(crop.name, self.is_kept and isinstance(picture, str | os.PathLike)),
+            described=crop.described,
+            crops=[_jpeg(crop)],
+            side=min(crop.image.size),
+            time=_exif_time(crop, self.zone) if still.time is None else still.time,
             vehicle=still.vehicle,
             track=still.track,
-            scene=still.key if seen.detected else None,
+            scene=still.key if crop.detected else None,
         )
 
 
 def add_stills(
-    database: Database, describer: Describer, stills: list[Still], workers: Workers, result: Added
+    database: Database, describer: Describer, stills: list[Source], workers: Workers, result: Added
 ) -> None:
     """Store the sightings about once a second, so that a run that is killed loses little."""
     waiting: list[NewSighting] = []
-    embedder = describer.looker.embedder
+    embedder = describer.cropper.embedder
 
     def commit() -> None:
         if waiting:
@@ -132,7 +126,7 @@ def add_stills(
                 store(connection, embedder.file.digest, waiting, result)
             waiting.clear()
 
-    size = 1 if describer.looker.detects else embedder.batch * workers.batches_a_job
+    size = 1 if describer.cropper.detects else embedder.batch * workers.batches_a_job
     with progress_bar() as bar:
         missing = _missing(database, describer, bar.track(stills, description="Adding"), result)
         committed = time.monotonic()
@@ -147,44 +141,51 @@ def add_stills(
 
 
 def _missing(
-    database: Database, describer: Describer, stills: Iterable[Still], result: Added
-) -> Iterator[Still]:
+    database: Database, describer: Describer, stills: Iterable[Source], result: Added
+) -> Iterator[Source]:
     """Yield the stills that are not stored yet, with their keys."""
+    doubles: Counter[tuple[str, str]] = Counter()
     for batch in batched(stills, 32):
         keyed = [(still, describer.key(still.image)) for still in batch]
         missing = []
         with database.reading() as connection:
-            cameras = known_cameras(connection)
+            names = {camera.id: camera.name for camera in known_cameras(connection).values()}
             for still, key in keyed:
                 if isinstance(key, AaverError):
                     result.failed.append(key)
                     continue
-                camera, span = (
-                    cameras.get(camera_key(still.camera)),
-                    {"first": key, "last": key + b"\xff\xff"},
-                )
-                if stored := camera and connection.scalar(
-                    _OF_PICTURE, {"camera": camera.id, **span}
-                ):
-                    result.present += stored
+                counts = {names[n]: count for n, count in stored_pictures(connection, key).items()}
+                if own := [
+                    n for name, n in counts.items() if camera_key(name) == camera_key(still.camera)
+                ]:
+                    result.present += own[0]
                 else:
+                    doubles.update((name, still.camera) for name in islice(counts, 1))
                     missing.append(replace(still, key=key))
         yield from missing
+    for (before, now), count in doubles.items():
+        merge = command(
+            "gallery", "rename", database.name, *((before, now) if now else (now, before))
+        )
+        result.notes.append(
+            f"{count} of these pictures were added before, under {before or 'no camera'}; "
+            f"if that is the same camera, {merge} makes them one"
+        )
 
 
-def _jpeg(seen: Seen) -> bytes:
+def _jpeg(crop: DescribedCrop) -> bytes:
     """A small JPEG file without EXIF data is kept as it is: encoding it again would blur it."""
-    is_plain = max(seen.image.size) <= CROP_SIDE and "exif" not in seen.image.info
-    if is_plain and isinstance(seen.source, str | os.PathLike | Encoded):
-        with open_file(seen.source) as file:
+    is_plain = max(crop.image.size) <= CROP_SIDE and "exif" not in crop.image.info
+    if is_plain and isinstance(crop.source, str | os.PathLike | Encoded):
+        with open_file(crop.source) as file:
             content = file.read(KEPT_AS_IT_IS)
         if content.startswith(b"\xff\xd8") and len(content) < KEPT_AS_IT_IS:
             return content
-    return encode_crop(seen.image)
+    return encode_crop(crop.image)
 
 
-def _exif_time(seen: Seen, zone: ZoneInfo) -> int | None:
-    tags = seen.image.getexif().get_ifd(ExifTags.IFD.Exif)
+def _exif_time(crop: DescribedCrop, zone: ZoneInfo) -> int | None:
+    tags = read_exif(crop.source)
     taken, offset = (
         str(tags.get(tag, "")).strip("\0 :")
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.OffsetTimeOriginal)
@@ -195,4 +196,4 @@ def _exif_time(seen: Seen, zone: ZoneInfo) -> int | None:
     except ValueError:  # cameras whose clock was never set write zeros or blanks
         return None
     except AaverError as error:
-        raise ImageError(f"{seen.name}: {error}") from None
+        raise ImageError(f"{crop.name}: {error}") from None

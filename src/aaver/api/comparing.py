@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aaver.files import PathLike
-from aaver.gallery.pictures import Choice, Looker, Seen, as_detector
 from aaver.images import ImageSource
 from aaver.inference.card import Card
 from aaver.inference.drawing import Tile, check_picture, save_picture
 from aaver.inference.embedder import Embedder, as_embedder
-from aaver.retrieval.calibration import Calibration, Scatter, Verdict, evidence, judge
+from aaver.ingest.pictures import Choice, Cropper, DescribedCrop, as_detector
+from aaver.retrieval.calibration import UNKNOWN, Verdict
 from aaver.retrieval.distances import Vectors
+from aaver.retrieval.judging import Judge
+from aaver.retrieval.site import Site
 
 if TYPE_CHECKING:
     from aaver.video.detector import Detector
@@ -38,10 +40,10 @@ def compare(
 ) -> Comparison:
     """`detect` finds the vehicle in a whole frame, and `boxes` pick one in each picture."""
     if picture is not None:
-        check_picture(Path(picture), 2)
+        check_picture(Path(picture), 2, [first, second])
     embedder, detector = as_embedder(model), as_detector(detect)
     seen = [
-        Looker(embedder, detector, box).subject(source)
+        Cropper(embedder, detector, box).subject(source)
         for source, box in zip((first, second), boxes, strict=True)
     ]
     problems = [f"{each.name}: {each.problem}" for each in seen if each.problem]
@@ -53,16 +55,19 @@ def compare(
 
 
 def weigh(
-    first: Vectors, second: Vectors, card: Card, problems: list[str], site: Scatter | None = None
+    first: Vectors, second: Vectors, card: Card, problems: list[str], site: Site | None = None
 ) -> Comparison:
     """A pair is a search in a gallery of one."""
     cosine = (second[None] @ first).clip(-1, 1)
-    calibration = Calibration.of(card.calibration, card.spread, site or Scatter(0, 0))
-    (chance,) = calibration.probabilities(evidence(cosine, second[None], np.arange(1), 1))
-    return Comparison(round(cosine.item(), 6), *judge(None if problems else chance), problems)
+    (verdict,) = (
+        Judge.of(card, site)
+        .among(np.zeros(1, np.intp))
+        .verdicts(cosine, second[None], np.arange(1))
+    )
+    return Comparison(round(cosine.item(), 6), *(UNKNOWN if problems else verdict), problems)
 
 
-def to_tile(seen: Seen, title: str) -> Tile:
+def to_tile(seen: DescribedCrop, title: str) -> Tile:
     return Tile(seen.image, title, seen.name, seen.described)
 
 

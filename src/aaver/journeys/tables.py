@@ -1,25 +1,17 @@
 """Linked sightings as trips, and the tables that a traffic analyst reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any, Self
-from zoneinfo import ZoneInfo
-
-import sqlalchemy as sql
-from sqlalchemy import Connection
+from typing import Any
 
 from aaver import times
-from aaver.errors import NotFoundError
 from aaver.files import PathLike, replacing
-from aaver.gallery.database import read_state
-from aaver.gallery.reviews import open_doubts
-from aaver.gallery.schema import cameras, links, recordings, sightings
-from aaver.gallery.sightings import count_where
-from aaver.gallery.trips import Intervals, Passing, Trip, split_trips
+from aaver.journeys.trips import Intervals, Passing, Trip
+from aaver.outputs import check_output, head
 from aaver.spreadsheets import to_csv, to_json
 
 Table = list[dict[str, Any]]
@@ -31,7 +23,18 @@ _FLOWS = (
     *(f"{end}_{column}" for end in ("origin", "destination") for column in _OF_CAMERA),
 )
 COLUMNS = {
-    "journeys": ("vehicle", "trip", "sighting", "camera", "time", "seconds", "name", "path"),
+    "journeys": (
+        "vehicle",
+        "trip",
+        "sighting",
+        "camera",
+        "time",
+        "seconds",
+        "name",
+        "path",
+        "type",
+        "colour",
+    ),
     "origin_destination": _FLOWS,
     "legs": _FLOWS,
     "cameras": ("interval", "camera", "sightings", "matched", "matched_share", "recorded_hours"),
@@ -44,35 +47,10 @@ class Journeys:
 
     trips: list[Trip]
     intervals: Intervals
-    recorded: Sequence[tuple[str, int, int]]  # each video's camera, time and length
+    recorded: Sequence[tuple[str, int, int]]  # each watched part's camera, time and length
     unlinked: int  # sightings added since
     unsure_pairs: int
-
-    @classmethod
-    def read(cls, connection: Connection) -> Self:
-        state, c = read_state(connection), sightings.c
-        if (settings := state.link_settings) is None:
-            raise NotFoundError("this gallery has not been linked yet; run 'aaver link'")
-        columns = (
-            links.c.vehicle,
-            c.id,
-            c.camera,
-            cameras.c.name,
-            c.time,
-            c.length,
-            c.vehicle,
-            c.path,
-        )
-        query = sql.select(*columns).select_from(links.join(sightings).join(cameras))
-        passings = [Passing(*row) for row in connection.execute(query).all()]
-        films = sql.select(cameras.c.name, recordings.c.time, recordings.c.length).join(cameras)
-        return cls(
-            list(split_trips(passings, settings["gap"], settings["limits"])),
-            Intervals(settings["interval"], ZoneInfo(state.zone)),
-            connection.execute(films.where(recordings.c.time.is_not(None))).all(),
-            count_where(connection) - len(passings),
-            sum(1 for _ in open_doubts(connection)),
-        )
+    unfinished_videos: int = 0
 
     @cached_property
     def summary(self) -> dict[str, int]:
@@ -84,6 +62,7 @@ class Journeys:
             "without_time": sum(len(trip.passings) for trip in self.trips if trip.number is None),
             "unsure_pairs": self.unsure_pairs,
             "not_linked_yet": self.unlinked,
+            "unfinished_videos": self.unfinished_videos,
         }
 
     @cached_property
@@ -142,11 +121,12 @@ class Journeys:
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write each table as CSV, and all of them as one JSON file."""
+        check_tables(folder)
         files = {Path(folder, f"{table}.csv"): self.as_csv(table) for table in COLUMNS}
         files[Path(folder, "journeys.json")] = to_json(self.as_json()).encode()
         for path, content in files.items():
-            with replacing(path) as partial:
-                partial.write_bytes(content)
+            with replacing(path) as draft:
+                draft.write_bytes(content)
         return list(files)
 
     @cached_property
@@ -173,6 +153,17 @@ class Journeys:
                 row |= {f"{end}_{column}": own.get(column) for column in _OF_CAMERA}
             table.append(row)
         return table
+
+
+def check_tables(folder: PathLike, inputs: Iterable[object] = ()) -> None:
+    """Ours are known by their first columns, which no version has changed."""
+    beginnings = {f"{table}.csv": ",".join(names[:5]) for table, names in COLUMNS.items()}
+    for name, beginning in (beginnings | {"journeys.json": '{\n  "sightings": '}).items():
+        check_output(Path(folder, name), "a table", partial(_begins_with, beginning), inputs)
+
+
+def _begins_with(text: str, path: Path) -> bool:
+    return head(path).decode("utf-8-sig", "replace").startswith(text)
 
 
 def _percentile(ordered: list[float], percent: float) -> float:

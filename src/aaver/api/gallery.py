@@ -1,40 +1,45 @@
 """`aaver.Gallery`: stored sightings, and all that can be done with them."""
 
+import os
 import threading
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
-import sqlalchemy as sql
-import tzlocal
-from sqlalchemy import Connection
-
 from aaver import times
-from aaver.errors import AaverError, UsageError, needs_extra
+from aaver.api import linking
+from aaver.api.comparing import Comparison, weigh
+from aaver.api.matching import Matcher, Matches, Query, QueryOptions
+from aaver.console import note
+from aaver.errors import AaverError, DamageError, UsageError, command, needs_extra
 from aaver.files import PathLike
-from aaver.gallery import removing, reviews, schema, settings
-from aaver.gallery.adding import Describer, add_stills
-from aaver.gallery.comparing import Comparison, weigh
+from aaver.gallery import cameras, removing, reviews, salvaging, settings
 from aaver.gallery.copying import copy_gallery
-from aaver.gallery.database import Database, read_state
-from aaver.gallery.journeys import Journeys
-from aaver.gallery.nearest import View, update_index
-from aaver.gallery.pictures import Choice, Looker, as_detector
-from aaver.gallery.reembedding import insert_model, reembed
-from aaver.gallery.search import Asking, Matches, Query, find_matches
-from aaver.gallery.sightings import Filter, Sighting, list_ids, read_crops, read_sightings, require
-from aaver.gallery.sources import read_sources
-from aaver.gallery.storing import Added, require_model
-from aaver.gallery.travel import TravelTimes, read_travel_times, to_limits
-from aaver.gallery.trips import Intervals
+from aaver.gallery.database import Connection, State, read_state
+from aaver.gallery.filters import Filter, Names, as_list, has_any_attributes, list_ids
+from aaver.gallery.links import read_journeys
+from aaver.gallery.migrations import upgrade
+from aaver.gallery.models import read_model
+from aaver.gallery.nearest import View, open_index
+from aaver.gallery.opening import connect, create_gallery, own_files
+from aaver.gallery.reembedding import reembed
+from aaver.gallery.renaming import rename
+from aaver.gallery.sightings import Sighting, count_where, read_crops, read_sightings, require
+from aaver.gallery.site import camera_number
+from aaver.gallery.storing import Added
+from aaver.gallery.words import has_words
 from aaver.images import ImageSource
 from aaver.inference.embedder import Description, Embedder, as_embedder, as_many
 from aaver.inference.model_file import Device
 from aaver.inference.workers import workers_at
+from aaver.ingest.pictures import Choice, Cropper, as_detector
+from aaver.ingest.sources import read_sources
+from aaver.ingest.stills import Describer, add_stills
+from aaver.journeys.tables import Journeys
+from aaver.journeys.travel import TravelTimes
 
 if TYPE_CHECKING:
     from aaver.video.detector import Detector
@@ -62,13 +67,16 @@ class Gallery:
         self._view: View | None = None
         self._journeys: tuple[int, Journeys] | None = None  # with its revision
         self._lock = threading.RLock()
-        self.database = Database(location, create)
+        self.database = connect(location, create)
         try:
-            if not self.database.exists():
-                if not create:
-                    raise AaverError(f"{self.database.name}: not a gallery; 'aaver add' makes one")
-                self._create(zone or tzlocal.get_localzone_name() or "UTC")
-            self._check(model is not None, zone)
+            if (found := self.database.format()) is not None:
+                upgrade(self.database, found)
+            elif create:
+                self._embedder = self._embedder or Embedder(None, device)
+                create_gallery(self.database, self._embedder.file, zone or times.system_zone())
+            else:
+                raise AaverError(f"{self.database.name}: not a gallery; 'aaver add' makes one")
+            self._check(model, zone)
         except BaseException:
             self.close()
             raise
@@ -107,72 +115,99 @@ class Gallery:
         boxes: PathLike | Sequence[PathLike] = (),
         name_pattern: str | None = None,
         fps: float | None = None,
+        frame_rate: float | None = None,
         annotate: PathLike | None = None,
         detector: "PathLike | Detector | None" = None,
         ray: str | None = None,
     ) -> Added:
         """Store crops, folders, label files and videos. What is stored already is passed over.
 
-        `detect` and `box` find the vehicles in whole frames. Videos are watched by `detector`,
-        `fps` times a second, unless `boxes` names a MOT file for each. `ray` is the address of a
-        cluster to spread the work over, or `local`.
+        `detect`, `detector` and `box` find the vehicles in whole frames. Videos are watched by
+        `detector`, `fps` times a second, unless `boxes` names a MOT file for each. `frame_rate` is
+        for raw streams. `ray` is the address of a cluster to spread the work over, or `local`.
         """
-        zone, embedder, result = self.zone, self.model, Added()
+        zone, embedder = self.zone, self.model
         begins = None if start is None else times.to_stored(start, zone)
-        stills, videos = read_sources(sources, camera, begins, zone, self.database.path)
-        if not videos and (boxes or name_pattern or annotate or fps):
-            raise UsageError("--boxes, --name-pattern, --fps and --annotate are for videos")
+        stills, videos, notes = read_sources(
+            sources, camera, begins, zone, own_files(self.database)
+        )
+        if not videos and (boxes or name_pattern or annotate or fps or frame_rate):
+            raise UsageError(
+                "--boxes, --name-pattern, --fps, --frame-rate and --annotate are for videos"
+            )
         if ray and annotate:
             raise UsageError("--annotate writes one video, on one machine; leave out --ray")
+        result, finder = Added(notes=notes), as_detector(detector or detect, self._device)
         with workers_at(ray, self._device) as workers:
             if stills:
-                finder = as_detector(detect and (detector or detect), self._device)
-                describer = Describer(
-                    Looker(embedder, finder, box), zone, not self.database.is_temporary
-                )
+                is_kept = not self.database.is_temporary
+                describer = Describer(Cropper(embedder, finder, box), zone, is_kept)
                 add_stills(self.database, describer, stills, workers, result)
             if videos:
                 with needs_extra("video"):
-                    from aaver.gallery.footage import Filming, add_videos
-                filming = Filming(
-                    begins, name_pattern, zone, boxes, detector or detect or True, fps, annotate
+                    from aaver.ingest.settings import VideoSettings, pair_boxes
+                    from aaver.ingest.videos import add_videos
+                given, shown = (
+                    pair_boxes([v.path for v in videos], boxes),
+                    annotate and Path(annotate),
                 )
-                add_videos(self.database, embedder, videos, filming, workers, result)
+                how = VideoSettings(
+                    begins, name_pattern, zone, given, finder, fps, frame_rate, shown or None
+                )
+                add_videos(self.database, embedder, videos, how, workers, result)
         if result.added:
             self._update_index()
         return result
 
     def search(
         self,
-        query: ImageSource | Iterable[ImageSource] | int | Query,
+        query: ImageSource | Iterable[ImageSource] | int | Query | None = None,
         top: int = 10,
         *,
-        cameras: Sequence[str] | str = (),
+        text: str | None = None,
+        cameras: Names = (),
         since: times.Moment | None = None,
         until: times.Moment | None = None,
+        types: Names = (),
+        colours: Names = (),
         rerank: bool = False,
         centre: bool = True,
         query_camera: str | None = None,
         detect: "bool | PathLike | Detector" = False,
         box: Choice = None,
     ) -> Matches:
-        """Return the best matches for one or several images of a vehicle, or a sighting's number.
+        """Return the best matches for images of one vehicle, a sighting's number or a `text`.
 
-        `cameras`, `since` and `until` filter the matches. `query_camera` says where the images are
-        from, so that this camera's mean vector is subtracted from theirs.
+        `cameras`, `since`, `until`, `types` and `colours` filter the matches. With no query, they
+        give the last sightings that pass. `query_camera` says where the images are from, so that
+        this camera's mean vector is subtracted from theirs.
         """
-        asking = Asking(top, Filter(cameras, since, until), rerank, centre)
-        embedder = self.model
-        if not isinstance(query, int | Query):
-            looker = Looker(embedder, as_detector(detect, self._device), box)
-            query = Query.of([looker.subject(image) for image in as_many(query)], query_camera)
+        if query is not None and text is not None:
+            raise UsageError("search by pictures or by --text, not by both at once")
+        options = QueryOptions(top, Filter(cameras, since, until, types, colours), rerank, centre)
         with self.database.reading() as connection:
-            state = require_model(connection, embedder.file.digest)
+            state = read_state(connection)
             zone = ZoneInfo(state.zone)
+            matcher = Matcher(
+                connection, zone, options, options.filter.conditions(connection, zone)
+            )
+            if matcher.kept.without_type and not has_any_attributes(connection):
+                raise self._lacking("no types or colours", "bundled")
+            if text is not None:
+                if count_where(connection) and not has_words(connection):
+                    raise self._lacking("no vectors for words", "strong")
+                from aaver.inference.words import text_tower
+
+                return matcher.by_text(text, text_tower().embed(text))
+            if query is None:
+                return matcher.listed()
+            embedder = self._model_of(connection, state)
             if isinstance(query, int):
                 query = Query.stored(*read_sightings(connection, zone, [query])[0])
-            view = self._view_of(connection, state)
-            return find_matches(connection, view, embedder.card, query, asking, zone)
+            elif not isinstance(query, Query):
+                cropper = Cropper(embedder, as_detector(detect, self._device), box)
+                query = Query.of([cropper.subject(image) for image in as_many(query)], query_camera)
+            return matcher.by_picture(query, self._view_of(connection, state), embedder.card)
 
     def compare(self, first: int, second: int) -> Comparison:
         """Weigh two stored sightings as a lone pair."""
@@ -181,16 +216,21 @@ class Gallery:
             found = read_sightings(connection, ZoneInfo(state.zone), [first, second])
             card, view = self._model_of(connection, state).card, self._view_of(connection, state)
             assert view is not None
-            one, other = (view.site.at(connection, each.camera, d.vector) for each, d in found)
+            one, other = (
+                view.site.centre(described.vector, camera_number(connection, each.camera))
+                for each, described in found
+            )
         problems = [f"sighting {each.id}: {each.problem}" for each, _ in found if each.problem]
-        return weigh(one, other, card, problems, view.site.scatter)
+        return weigh(one, other, card, problems, view.site)
 
     def sightings(
         self,
         *,
-        cameras: Sequence[str] | str = (),
+        cameras: Names = (),
         since: times.Moment | None = None,
         until: times.Moment | None = None,
+        types: Names = (),
+        colours: Names = (),
         linked: int | None = None,
         before: int | None = None,
         limit: int | None = None,
@@ -198,7 +238,10 @@ class Gallery:
         """List sightings, the last added first: a `linked` vehicle's, or `before` a number."""
         with self.database.reading() as connection:
             zone = ZoneInfo(read_state(connection).zone)
-            ids = list_ids(connection, Filter(cameras, since, until), zone, linked, before, limit)
+            kept = Filter(cameras, since, until, types, colours).conditions(connection, zone)
+            if kept.without_type and not has_any_attributes(connection):
+                raise self._lacking("no types or colours", "bundled")
+            ids = list_ids(connection, kept.where, limit, linked, before)
             return [sighting for sighting, _ in read_sightings(connection, zone, ids)]
 
     def describe(self, sighting: int) -> tuple[Sighting, Description]:
@@ -215,42 +258,52 @@ class Gallery:
     def plan_removal(
         self,
         sightings: Sequence[int] | int = (),
-        cameras: Sequence[str] | str = (),
+        cameras: Names = (),
         older_than: times.Length | None = None,
+        recordings: Sequence[PathLike] | PathLike = (),
     ) -> removing.Removal:
         """Count the sightings that meet all that is given. `remove` takes the result."""
         ids = [sightings] if isinstance(sightings, int) else sightings
-        names = [cameras] if isinstance(cameras, str) else cameras
+        videos = [recordings] if isinstance(recordings, str | os.PathLike) else recordings
         with self.database.reading() as connection:
-            return removing.plan_removal(connection, ids, names, older_than)
+            return removing.plan_removal(connection, ids, as_list(cameras), older_than, videos)
 
     def remove(
         self,
         sightings: Sequence[int] | int | removing.Removal = (),
-        cameras: Sequence[str] | str = (),
+        cameras: Names = (),
         older_than: times.Length | None = None,
+        recordings: Sequence[PathLike] | PathLike = (),
     ) -> int:
         """Erase the sightings that meet all that is given, and return their count."""
         if not isinstance(sightings, removing.Removal):
-            sightings = self.plan_removal(sightings, cameras, older_than)
+            sightings = self.plan_removal(sightings, cameras, older_than, recordings)
         count = removing.remove(self.database, sightings)
         self._view = self._journeys = None
         self._update_index()
         return count
 
+    def rename(self, old: str, new: str) -> int:
+        """Rename a camera, or merge it into `new`. Return the sightings that both had."""
+        doubles = rename(self.database, old, new)
+        self._update_index()
+        return doubles
+
     def set_clock(self, camera: str, offset: times.Length) -> None:
         """Add `offset` to a camera's times, past and future, in place of any earlier offset."""
         with self.database.writing() as connection:
-            settings.set_clock(connection, camera, times.to_milliseconds(offset))
+            cameras.set_clock(connection, camera, times.to_milliseconds(offset))
 
     def set_zone(self, zone: str) -> None:
         """Change the zone in which times are read and shown. Stored times do not move."""
         with self.database.writing() as connection:
-            connection.execute(schema.state.update().values(zone=times.find_zone(zone).key))
+            settings.set_zone(connection, times.find_zone(zone).key)
 
     def reembed(self, model: Embedder | PathLike | None = None) -> int:
         """Embed the stored crops with another model. After a stop, the same call goes on."""
-        count = reembed(self.database, self.model.file, as_embedder(model, self._device))
+        if model is None:
+            raise UsageError("say which model with --model: bundled, strong, open or a file")
+        count = reembed(self.database, as_embedder(model, self._device))
         self._update_index()
         return count
 
@@ -261,15 +314,7 @@ class Gallery:
         interval: times.Length = "1h",
     ) -> Journeys:
         """Join the sightings into vehicles. Trips end at a `gap`, and are counted by `interval`."""
-        lengths = {"gap": times.to_milliseconds(gap), "interval": times.to_milliseconds(interval)}
-        if lengths["gap"] <= 0:
-            raise UsageError(f"the gap between trips must be positive, not '{gap}'")
-        Intervals(lengths["interval"], self.zone)
-        if travel_times is not None and not isinstance(travel_times, Mapping):
-            travel_times = read_travel_times(Path(travel_times))
-        with self.database.reading() as connection:
-            limits = to_limits(connection, travel_times or {})
-        return self._link({**lengths, "limits": limits})
+        return self._link(linking.link_settings(self.database, travel_times, gap, interval))
 
     def link_again(self) -> Journeys:
         """Link with the travel times, gap and interval of the last time."""
@@ -282,7 +327,7 @@ class Gallery:
         with self.database.reading() as connection:
             revision, kept = read_state(connection).revision, self._journeys
             if kept is None or kept[0] != revision:
-                kept = self._journeys = revision, Journeys.read(connection)
+                kept = self._journeys = revision, read_journeys(connection)
             return kept[1]
 
     def unsure(self, limit: int | None = None) -> list[reviews.Doubt]:
@@ -298,53 +343,70 @@ class Gallery:
         with self.database.writing() as connection:
             reviews.review(connection, first, second, same)
 
+    def label_files(self) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and content of each file that `export_labels` writes."""
+        with self.database.reading() as connection:
+            yield from reviews.label_files(connection)
+
     def export_labels(self, folder: PathLike) -> Path:
         """Write the reviewed sightings' crops and a label file that `aaver.train` takes."""
-        with self.database.reading() as connection:
-            return reviews.write_labels(connection, Path(folder))
+        return reviews.write_labels(self.label_files(), Path(folder))
+
+    def check(self) -> salvaging.Findings:
+        """Read everything, and say what is damaged."""
+        return salvaging.check(self.database)
 
     def copy_to(self, location: PathLike) -> int:
         """Copy the gallery to a new file or an empty PostgreSQL database. Return its sightings."""
-        with closing(Database(location, create=True)) as target:
-            count = copy_gallery(self.database, target)
+        found = self.rescue_to(location)
+        if not found.is_whole:
+            note(f"the copy lacks what is damaged: {found.in_words()}")
+        return found.sightings
+
+    def rescue_to(self, location: PathLike) -> salvaging.Findings:
+        """Do the same, and return what was damaged and so left out."""
+        with closing(connect(location, create=True)) as target:
+            found = copy_gallery(self.database, target)
             with target.reading() as connection:
-                update_index(target, connection)
-        return count
+                open_index(target, connection)
+        return found
 
-    def _create(self, zone: str) -> None:
-        self._embedder = self._embedder or Embedder(None, self._device)
-        with self.database.creating() as connection:
-            if connection is not None:
-                insert_model(connection, self._embedder.file)
-                row = {"format": schema.FORMAT, "zone": zone, "model": self._embedder.file.digest}
-                counters = {"revision": 0, "last_id": 0, "generation": uuid.uuid4().hex}
-                connection.execute(schema.state.insert().values(**row, **counters, scrubbed=True))
-
-    def _check(self, model_is_given: bool, zone: str | None) -> None:
+    def _check(self, model: Embedder | PathLike | None, zone: str | None) -> None:
         name = self.database.name
         with self.database.reading() as connection:
             state = read_state(connection)
-        if model_is_given and self._embedder and self._embedder.file.digest != state.model:
+        if model is not None and self._embedder and self._embedder.file.digest != state.model:
+            given = model.file.path if isinstance(model, Embedder) else model
             raise AaverError(
                 f"{name}: its vectors come from another model; leave out --model to use its own, "
-                f"or run 'aaver gallery reembed {name} --model {self._embedder.file.path}'"
+                f"or run {command('gallery', 'reembed', name, '--model', given)}"
             )
         if zone not in (None, state.zone):
             raise AaverError(
                 f"{name}: its time zone is {state.zone}; "
-                f"'aaver gallery zone {name} {zone}' changes it"
+                f"{command('gallery', 'zone', name, zone)} changes it"
             )
 
-    def _model_of(self, connection: Connection, state: sql.Row[*tuple[Any, ...]]) -> Embedder:
+    def _lacking(self, what: str, model: str) -> AaverError:
+        name = self.database.name
+        advice = command("gallery", "reembed", name, "--model", model)
+        way = f"give --model {model}" if self.database.is_temporary else f"run {advice}"
+        return AaverError(f"{name}: its model gives {what}; {way}")
+
+    def _model_of(self, connection: Connection, state: State) -> Embedder:
         with self._lock:
             if self._embedder is None or self._embedder.file.digest != state.model:
-                content = sql.select(schema.models.c.content).where(
-                    schema.models.c.digest == state.model
-                )
-                self._embedder = Embedder(connection.execute(content).scalar_one(), self._device)
+                if (content := read_model(connection, state.model)) is None:
+                    advice = command("gallery", "reembed", self.database.name, "--model", "bundled")
+                    raise DamageError(
+                        f"{self.database.name}: its model is damaged; {advice} mends that, and so "
+                        "does any other --model"
+                    )
+                self._embedder = Embedder(content, self._device)
+                self._embedder.file.digest = state.model  # just checked
             return self._embedder
 
-    def _view_of(self, connection: Connection, state: sql.Row[*tuple[Any, ...]]) -> View | None:
+    def _view_of(self, connection: Connection, state: State) -> View | None:
         """Return None for an empty gallery."""
         with self._lock:
             if self._view is None or self._view.state.revision != state.revision:
@@ -352,11 +414,10 @@ class Gallery:
             return self._view
 
     def _update_index(self) -> None:
+        """Spare the next search the wait."""
         with self.database.reading() as connection:
-            update_index(self.database, connection)
+            open_index(self.database, connection)
 
     def _link(self, link_settings: dict[str, Any]) -> Journeys:
-        from aaver.gallery.linking import link  # faiss is slow to import
-
-        link(self.database, self.model.card, link_settings)
+        linking.link(self.database, self.model.card, link_settings)
         return self.journeys()

@@ -25,7 +25,7 @@ SUBJECT_RATIO = 2
 
 
 @dataclass(frozen=True)
-class Seen:
+class DescribedCrop:
     """A crop, and what the model says of it."""
 
     source: ImageSource
@@ -36,6 +36,10 @@ class Seen:
     @property
     def name(self) -> str:
         return image_name(self.source)
+
+    @property
+    def box(self) -> Box:
+        return self.source.box if isinstance(self.source, Region) else (0, 0, *self.image.size)
 
     @property
     def problem(self) -> str | None:
@@ -50,7 +54,7 @@ class _Crop:
 
 
 @dataclass(frozen=True)
-class Looker:
+class Cropper:
     embedder: Embedder
     detector: "Detector | None" = None
     box: Choice = None
@@ -63,7 +67,7 @@ class Looker:
     def detects(self) -> bool:
         return self.detector is not None and isinstance(self.box, int | None)
 
-    def look(self, sources: Sequence[ImageSource]) -> list[list[Seen] | ImageError]:
+    def crops(self, sources: Sequence[ImageSource]) -> list[list[DescribedCrop] | ImageError]:
         """Return each picture's vehicles, the largest first, or why it cannot be used."""
         cuts = [self._cut(source) for source in sources]
         crops = [crop for each in cuts if isinstance(each, list) for crop in each]
@@ -81,15 +85,15 @@ class Looker:
             for source, each in zip(sources, cuts, strict=True)
         ]
 
-    def subject(self, source: ImageSource) -> Seen:
+    def subject(self, source: ImageSource) -> DescribedCrop:
         """Return the one vehicle that a picture is about."""
-        (found,) = self.look([source])
+        (found,) = self.crops([source])
         if isinstance(found, ImageError):
             raise found
         if not found:
             raise ImageError(f"{image_name(source)}: no vehicle was found in it")
         if found[1:] and _area(found[0].image) < SUBJECT_RATIO * _area(found[1].image):
-            listed = (f"{n} at {s.name.rpartition('=')[2]}" for n, s in enumerate(found, start=1))
+            listed = (f"{n} at {','.join(map(str, s.box))}" for n, s in enumerate(found, start=1))
             raise ImageError(
                 f"{image_name(source)}: it shows several vehicles; "
                 f"pick one with --box: {'; '.join(listed)}"
@@ -112,11 +116,11 @@ class Looker:
 
     def _chosen(
         self, source: ImageSource, crops: list[tuple[_Crop, Description | None]]
-    ) -> list[Seen] | ImageError:
+    ) -> list[DescribedCrop] | ImageError:
         if any(described is None for _, described in crops):
             return ImageError(f"{image_name(source)}: the model gives NaN for it")
         found = [
-            Seen(crop.source, crop.image, described, self.detects)
+            DescribedCrop(crop.source, crop.image, described, self.detects)
             for crop, described in crops
             if described and (crop.is_named or described.is_vehicle)
         ]

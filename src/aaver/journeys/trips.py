@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from aaver import times
 from aaver.errors import UsageError
-from aaver.gallery.travel import Limits
+from aaver.journeys.travel import Limits
 
 MINUTE, DAY = 60_000, 86_400_000
 
@@ -24,6 +24,8 @@ class Passing(NamedTuple):
     length: int
     name: str | None
     path: str
+    type: str | None = None
+    colour: str | None = None
 
 
 @dataclass
@@ -53,6 +55,8 @@ class Trip:
                 "seconds": each.length / 1000,
                 "name": each.name,
                 "path": each.path,
+                "type": each.type,
+                "colour": each.colour,
             }
 
 

@@ -1,0 +1,1 @@
+"""What programs call: it wires the other folders together, and runs no SQL."""

@@ -1,0 +1,176 @@
+"""A query's best matches: by a picture, with a verdict on each; by words; or by filters alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from aaver.errors import UsageError
+from aaver.gallery.database import Connection
+from aaver.gallery.filters import Conditions, Filter, list_ids
+from aaver.gallery.nearest import View
+from aaver.gallery.sightings import Sighting, read_sightings
+from aaver.gallery.site import camera_number
+from aaver.gallery.words import nearest_to_text
+from aaver.inference.card import Card
+from aaver.inference.embedder import Description, merge
+from aaver.ingest.pictures import DescribedCrop
+from aaver.retrieval.calibration import UNKNOWN, Verdict
+from aaver.retrieval.distances import Indices, Vectors, top_of, unit_vectors
+from aaver.retrieval.judging import Judge
+
+SHORTLIST = 256  # enough for the index's recall of 0.99, and for re-ranking
+MAX_TOP = 10_000
+
+
+@dataclass(frozen=True)
+class Query:
+    """One that has no picture is named by its text, if it has one."""
+
+    name: str | None
+    described: Description | None = None
+    problem: str | None = None
+    camera: str | None = None
+    sighting: int | None = None  # its own number, if it is a stored one
+
+    @classmethod
+    def of(cls, views: Sequence[DescribedCrop], camera: str | None = None) -> Self:
+        """Join pictures of one vehicle."""
+        if not views:
+            raise UsageError("no image was given to search for")
+        problem = next((view.problem for view in views if view.problem), None)
+        name = " + ".join(view.name for view in views)
+        return cls(name, merge([view.described for view in views]), problem, camera)
+
+    @classmethod
+    def stored(cls, sighting: Sighting, described: Description) -> Self:
+        return cls(
+            f"sighting {sighting.id}", described, sighting.problem, sighting.camera, sighting.id
+        )
+
+
+@dataclass(frozen=True)
+class QueryOptions:
+    top: int = 10
+    filter: Filter = Filter()  # noqa: RUF009
+    rerank: bool = False
+    centre: bool = True
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.top <= MAX_TOP:
+            raise UsageError(f"top must be from 1 to {MAX_TOP}, not {self.top}")
+
+
+@dataclass(frozen=True)
+class Match(Sighting):
+    similarity: float | None  # a cosine, also when the order is re-ranked; None without a query
+    probability: float | None  # None where there is too little to go on
+    verdict: Verdict
+
+
+@dataclass
+class Answer:
+    """What `search --json` prints of each query."""
+
+    query: str | None
+    orientation: str | None
+    problem: str | None
+    seen_before: bool | None
+    without_time: int | None
+    without_type: int | None
+    matches: list[Match]
+
+
+class Matches(list[Match]):
+    """The matches, best first, and what is known of the query."""
+
+    def __init__(self, query: Query, kept: Conditions, matches: Iterable[Match] = ()) -> None:
+        super().__init__(matches)
+        self.query = query
+        # The sightings that a filter by time, or by type or colour, could not consider.
+        self.without_time, self.without_type = kept.without_time, kept.without_type
+
+    @property
+    def seen_before(self) -> bool | None:
+        verdicts = {match.verdict for match in self}
+        is_open = "unsure" in verdicts or self.query.described is None
+        return "same" in verdicts or (None if is_open else False)
+
+    def as_answer(self) -> Answer:
+        name, described, problem = self.query.name, self.query.described, self.query.problem
+        facing, left_out = (
+            described and described.orientation,
+            (self.without_time, self.without_type),
+        )
+        return Answer(name, facing, problem, self.seen_before, *left_out, list(self))
+
+    def as_json(self) -> dict[str, object]:
+        return vars(self.as_answer()) | {"matches": list(map(vars, self))}
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Answers within one transaction."""
+
+    connection: Connection
+    zone: ZoneInfo
+    options: QueryOptions
+    kept: Conditions
+
+    def listed(self) -> Matches:
+        ids = list_ids(self.connection, self.kept.where, self.options.top)
+        return self._matches(Query(None), ids, [None] * len(ids))
+
+    def by_text(self, text: str, vector: Vectors) -> Matches:
+        rows = nearest_to_text(self.connection, vector, self.kept.where, self.options.top)
+        return self._matches(Query(text), rows.ids.tolist(), (rows.vectors @ vector).tolist())
+
+    def by_picture(self, query: Query, view: View | None, card: Card) -> Matches:
+        assert query.described is not None
+        if view is None:
+            return Matches(query, self.kept)
+        site, options, raw = view.site, self.options, query.described.vector
+        at_site = site.centre(raw, camera_number(self.connection, query.camera))
+        vector, count = at_site if options.centre else raw, max(SHORTLIST, 2 * options.top)
+        rows = view.shortlist(self.connection, vector, self.kept.where, count, options.centre)
+        if query.sighting:
+            rows = rows.take(rows.ids != query.sighting)
+        if not len(rows.ids):
+            return Matches(query, self.kept)
+        order = (
+            _reranked(vector, rows.vectors, options.top)
+            if options.rerank
+            else np.arange(len(rows.ids))[: options.top]
+        )
+        # Verdicts are calibrated on centred vectors, however the matches are ranked.
+        candidates = rows.vectors if options.centre else site.centre(rows.vectors, rows.cameras)
+        verdicts = Judge.of(card, site).verdicts(candidates @ at_site, candidates, order)
+        cosines = (rows.vectors[order] @ vector).clip(-1, 1).tolist()
+        return self._matches(query, rows.ids[order].tolist(), cosines, verdicts)
+
+    def _matches(
+        self,
+        query: Query,
+        ids: Sequence[int],
+        cosines: Sequence[float | None],
+        verdicts: Sequence[tuple[float | None, Verdict]] = (),
+    ) -> Matches:
+        found, matches = read_sightings(self.connection, self.zone, ids), Matches(query, self.kept)
+        for row, ((sighting, _), cosine) in enumerate(zip(found, cosines, strict=True)):
+            is_judged = verdicts and not (query.problem or sighting.problem)
+            chance, verdict = verdicts[row] if is_judged else UNKNOWN
+            similarity = None if cosine is None else round(cosine, 6)
+            matches.append(
+                Match(**vars(sighting), similarity=similarity, probability=chance, verdict=verdict)
+            )
+        return matches
+
+
+def _reranked(query: Vectors, shortlist: Vectors, top: int) -> Indices:
+    from aaver.retrieval.reranking import Reranking  # SciPy is slow to import
+
+    distances = Reranking().distances(unit_vectors(query[None]), unit_vectors(shortlist))
+    order: Indices = top_of(distances, top).indices[0]
+    return order

@@ -1,0 +1,1 @@
+"""From arrays of sightings to vehicles, trips and tables, with no database."""

@@ -1,0 +1,88 @@
+"""A video's packets on one steady clock, whatever its own stamps do."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain, pairwise
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+
+from aaver.video.clip import Jump
+
+# In a format whose stamps may jump, these are jumps: the first is FFmpeg's own threshold, and
+# recorders that set their clock each second step back by less than the second.
+JUMP_FORWARDS, JUMP_BACK = 10_000, 2000
+LONGEST_REORDERING = 2000  # from decoding a frame to showing it
+USUAL_RATE = 25  # only for the length of a single frame that nothing else tells
+
+
+def has_no_stamps(container: InputContainer) -> bool:
+    return bool(container.format.flags & Flags.no_timestamps.value)
+
+
+def may_jump(container: InputContainer) -> bool:
+    """Recorders' formats are made to be cut and joined, and FFmpeg flags them so."""
+    return bool(container.format.flags & Flags.ts_discont.value)
+
+
+class Clock:
+    """Gives each packet a `pts` that counts from the first frame. `rate` is for raw streams."""
+
+    def __init__(self, container: InputContainer, rate: float | None = None) -> None:
+        self._container, self._stream = container, container.streams.video[0]
+        assert self._stream.time_base is not None
+        self.tick = 1000 * self._stream.time_base  # a stamp's unit, in milliseconds
+        if has_no_stamps(container):
+            rate = rate or self._stream.codec_context.framerate
+        self.step = 1000 / Fraction(rate or self._stream.guessed_rate or USUAL_RATE)
+        self.jumps: list[Jump] = []
+
+    def packets(self) -> Iterator[av.Packet]:
+        """Yield the packets in the order of decoding, up to any damage that ends the reading."""
+        if has_no_stamps(self._container):
+            for packet in self._demuxed():
+                packet.pts = packet.dts = None
+                yield packet
+        elif may_jump(self._container):
+            yield from self._steadied()
+        else:
+            for packet in self._demuxed():
+                if packet.pts is not None:
+                    packet.pts -= self._stream.start_time or 0
+                yield packet
+
+    def _demuxed(self) -> Iterator[av.Packet]:
+        with suppress(av.FFmpegError):
+            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+
+    def _steadied(self) -> Iterator[av.Packet]:
+        step, clock, before = round(self.step / self.tick), None, None
+        for packet, following in pairwise(chain(self._demuxed(), [None])):
+            assert packet is not None
+            stamp, after = _decoded_at(packet), following and _decoded_at(following)
+            delay = 0 if stamp is None or packet.pts is None else packet.pts - stamp
+            if not 0 <= delay * self.tick <= LONGEST_REORDERING:
+                delay = 0
+            if clock is None:
+                clock = -delay
+            elif stamp is None or before is None or _is_stray(before, stamp, after):
+                clock, stamp = clock + step, None if before is None else before + step
+            elif -JUMP_BACK <= (stamp - before) * self.tick <= JUMP_FORWARDS:
+                clock += stamp - before
+            else:
+                clock += step
+                jump = (clock * self.tick, (stamp - before - step) * self.tick)
+                self.jumps.append(Jump(*map(round, jump)))
+            before, packet.dts, packet.pts = stamp, clock, clock + delay
+            yield packet
+
+
+def _decoded_at(packet: av.Packet) -> int | None:
+    return packet.pts if packet.dts is None else packet.dts
+
+
+def _is_stray(before: int, stamp: int, after: int | None) -> bool:
+    """One damaged stamp lies outside its neighbours, which are in order."""
+    return after is not None and before <= after and not before <= stamp <= after
