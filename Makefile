@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test check
+.PHONY: demo test check test-oldest
 
 # The demo's environment is the base install, without PyTorch.
 demo: .venv-demo/installed
@@ -8,6 +8,10 @@ demo: .venv-demo/installed
 
 test: .venv/installed
 	.venv/bin/pytest
+
+# The same tests with the oldest release of each library that pyproject.toml admits.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest
 
 check: .venv/installed
 	.venv/bin/ruff check .
@@ -23,4 +27,10 @@ check: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --editable '.[train,serve,video,postgres,ray,dev]'
+	touch $@
+
+.venv-oldest/installed: pyproject.toml scripts/oldest.py
+	$(PYTHON) -m venv --clear $(@D)
+	$(PYTHON) scripts/oldest.py > $(@D)/oldest.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/oldest.txt --editable '.[train,serve,video,postgres,ray,dev]'
 	touch $@

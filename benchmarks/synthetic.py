@@ -1,6 +1,5 @@
 """Vectors that cluster as a city's sightings do, in any number, and galleries filled with them."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +56,18 @@ class Traffic:
         return self.random.standard_normal((count, self.length), "f4") * scales
 
 
-def put(gallery, described, cameras, times=None, vehicles=None):
-    """Store sightings without their crops."""
+def put(gallery, described, cameras, times=None, vehicles=None, **others):
+    """Store sightings that have no picture. The first bytes of a vector stand in for its crop."""
     model, nothing = gallery.model.file.digest, [None] * len(cameras)
     columns = zip(described, cameras, times or nothing, vehicles or nothing, strict=True)
     new = (
         NewSighting(
-            hashlib.md5(view.vector).digest(), camera, "", view, [b""], 100, time, 0, vehicle
+            view.vector[:4].tobytes(),
+            camera,
+            "vector",
+            view,
+            [b"crop" + view.vector[:4].tobytes()],
+            **{"side": 100, "time": time, "vehicle": vehicle, **others},
         )
         for view, camera, time, vehicle in columns
     )

@@ -46,7 +46,7 @@ TAUGHT = POSED | {
     "stages.joint.head_rate": 2,
 }
 SMALL = TAUGHT | {"network.size": 128, "stages.joint.epochs": 14}
-FULL = TAUGHT | {"seed": 1, "stages.joint.epochs": 6, "stages.joint.learning_rate": 7e-4}
+FULL = TAUGHT | {"seed": 1, "stages.joint.epochs": 4, "stages.joint.learning_rate": 7e-4}
 PARTNER_SHARE = 0.3
 
 

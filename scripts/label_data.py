@@ -34,7 +34,7 @@ def rows_of(folder, _out):
 
 
 def mended(source, folder):
-    """The copy of Stanford Cars that is used here has red and blue swapped: its tail lamps are blue."""
+    """This copy of Stanford Cars has red and blue swapped: its tail lamps are blue."""
     if not (path := folder / source.name).exists():
         image = Image.merge("RGB", read_image(source).split()[::-1])
         image.thumbnail((448, 448))

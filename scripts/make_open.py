@@ -1,4 +1,4 @@
-"""Make the weights of `open` from SigLIP itself, sentences and drawn vehicles. No photograph is used.
+"""Make the weights of `open` from SigLIP, sentences and drawn vehicles, with no photograph.
 
 python scripts/make_open.py OUT.safetensors
 """

@@ -79,7 +79,8 @@ def test_strong_has_the_bundled_models_pose_and_one_vector_for_a_picture(strong,
 def test_they_are_put_together_without_pytorch_and_always_alike(strong, tmp_path):
     (tmp_path / "downloads").symlink_to(published.VISION.path.parent)
     script = (
-        "import os, sys, aaver; sys.modules['torch'] = None; os.environ['AAVER_CACHE'] = sys.argv[1];"
+        "import os, sys, aaver; sys.modules['torch'] = None;"
+        "os.environ['AAVER_CACHE'] = sys.argv[1];"
         "print(aaver.Embedder('strong').file.digest)"
     )
     assert (

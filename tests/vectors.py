@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aaver.gallery.storing import Added, NewSighting, store
+import synthetic
 from aaver.inference.embedder import Description
 
 LENGTH = 48  # as the small model's
@@ -26,20 +26,6 @@ def put(gallery, vectors, camera="north", seconds=None, **columns):
     """Store sightings, `seconds` after START. Return their numbers."""
     cameras = np.broadcast_to(camera, len(vectors)).tolist()
     times = np.broadcast_to(seconds, len(vectors)).tolist()
-    new = [
-        NewSighting(
-            digest=vector[:4].tobytes(),
-            camera=camera,
-            path="vector",
-            described=Description(vector),
-            crops=[b"crop" + vector[:4].tobytes()],
-            side=100,
-            time=None if time is None else START + round(1000 * time),
-            **columns,
-        )
-        for vector, camera, time in zip(vectors, cameras, times, strict=True)
-    ]
-    digest = gallery.model.file.digest
-    with gallery.database.writing() as connection:
-        store(connection, digest, new, Added())
-    return sorted(each.id for each in gallery.sightings(limit=len(new)))
+    times = [None if time is None else START + round(1000 * time) for time in times]
+    synthetic.put(gallery, map(Description, vectors), cameras, times, **columns)
+    return sorted(each.id for each in gallery.sightings(limit=len(vectors)))

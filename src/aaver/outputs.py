@@ -24,7 +24,8 @@ def check_output(
         may_go = False
     if not may_go:
         raise UsageError(
-            f"{path}: it exists, and is not {kind} that aaver wrote; move it, or choose another name"
+            f"{path}: it exists, and is not {kind} that aaver wrote; "
+            "move it, or choose another name"
         )
 
 

@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from itertools import chain, islice
 from typing import Protocol, TypeVar
 
@@ -57,14 +56,14 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         return
     with ThreadPoolExecutor(WORKERS) as pool:
         yield from bounded_map(
-            partial(pool.submit, work), Future.result, chain(first, rest), 2 * WORKERS
+            lambda item: pool.submit(work, item), Future.result, chain(first, rest), 2 * WORKERS
         )
 
 
 def bounded_map(
     start: Callable[[Item], Job], finish: Callable[[Job], Result], items: Iterable[Item], ahead: int
 ) -> Iterator[Result]:
-    """Yield the results in order, with at most `ahead` jobs begun beyond the one that is awaited."""
+    """Yield the results in order, with at most `ahead` jobs begun beyond the awaited one."""
     pending: deque[Job] = deque()
     for item in items:
         pending.append(start(item))

@@ -57,7 +57,7 @@ def system_zone() -> str:
         "UTC",
         *sorted(available_timezones(), key=lambda name: (not name.startswith("Etc/"), name)),
     ]
-    if (name := next(filter(fits, names), None)) is None:
+    if not (name := next(filter(fits, names), "")):
         raise UsageError("this computer's time zone has no name; give one with --zone, or set TZ")
     note(f"this computer's time zone has no name; {name} keeps the same time, and was taken")
     return name

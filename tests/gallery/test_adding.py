@@ -134,8 +134,7 @@ def test_names_stay_text(gallery, location, crops, cli):
 
 
 def test_a_tiffs_time_is_read(gallery, crops, tmp_path):
-    exif = Image.Exif()
-    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2026:01:05 09:00:00"}
-    Image.open(crops[3]).save(tmp_path / "photo.tif", exif=exif)
+    tags = {ExifTags.Base.DateTimeOriginal: "2026:01:05 09:00:00"}
+    Image.open(crops[3]).save(tmp_path / "photo.tif", tiffinfo={ExifTags.IFD.Exif: tags})
     gallery.add(tmp_path / "photo.tif")
     assert times_of(gallery) == ["2026-01-05T09:00:00+01:00"]

@@ -7,7 +7,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -89,40 +88,40 @@ def test_a_damaged_model_is_said_and_mended(cli, street, crops, bundled, whole_p
     assert str(crops[0]) in cli("search", "rescued.db", crops[0])[1]
 
 
-READER = """
-import os, sys, aaver.api.gallery, aaver.api.searching, aaver.cli, encodings.idna
-aaver.Gallery().close()  # imports the rest, which may lie where the other user cannot read
-if os.geteuid() == 0:
-    os.setreuid(65534, 65534)
-aaver.cli.main(sys.argv[1:])
-"""
+# Without this right, root is bound by a file's mode like anyone else.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_a_gallery_on_a_read_only_disk_is_read_and_copied(is_old, crops):
-    with tempfile.TemporaryDirectory() as name:
-        (disk := Path(name, "disk")).mkdir()
-        Path(name).chmod(0o777)
-        path, query = disk / "street.db", shutil.copy(crops[0], name)
-        shutil.copy(FORMAT_1 / "gallery.db", path)
-        if not is_old:
-            aaver.Gallery(path).close()
-        before = path.read_bytes()
-        path.chmod(0o444), disk.chmod(0o555)
+def test_a_gallery_on_a_read_only_disk_is_read_and_copied(is_old, crops, tmp_path):
+    def run(*words):
+        command = [*UNPRIVILEGED, sys.executable, "-m", "aaver", *words]
+        return subprocess.run(command, capture_output=True, text=True)
 
-        def run(*command):
-            return subprocess.run(
-                [sys.executable, "-c", READER, *command], capture_output=True, text=True
-            )
+    (disk := tmp_path / "disk").mkdir()
+    shutil.copy(FORMAT_1 / "gallery.db", path := disk / "street.db")
+    if not is_old:
+        aaver.Gallery(path).close()
+    before = path.read_bytes()
+    path.chmod(0o444)
+    disk.chmod(0o555)
+    assert json.loads(run("info", path, "--json").stdout)["sightings"] == 6
+    assert len(json.loads(run("search", path, crops[0], "--json").stdout)[0]["matches"]) == 6
+    assert run("gallery", "copy", path, tmp_path / "copy.db").stdout == "6 sightings copied\n"
+    assert "read-only" in run("add", path, crops[0]).stderr
+    assert (path.read_bytes(), list(disk.iterdir())) == (before, [path])
+    with aaver.Gallery(tmp_path / "copy.db") as copy:
+        assert copy.journeys().legs[0]["median_seconds"] == 90
 
-        assert json.loads(run("info", path, "--json").stdout)["sightings"] == 6
-        assert len(json.loads(run("search", path, query, "--json").stdout)[0]["matches"]) == 6
-        assert run("gallery", "copy", path, Path(name, "copy.db")).stdout == "6 sightings copied\n"
-        assert "read-only" in run("add", path, query).stderr
-        assert (path.read_bytes(), list(disk.iterdir())) == (before, [path])
-        with aaver.Gallery(Path(name, "copy.db")) as copy:
-            assert copy.journeys().legs[0]["median_seconds"] == 90
-        disk.chmod(0o755)
+
+def test_a_read_only_backup_with_a_log_shows_what_only_the_log_holds(small, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    with aaver.Gallery(tmp_path / "street.db", small) as gallery:
+        put(gallery, strangers(5))
+        subprocess.run(["cp", "street.db", "street.db-wal", disk], cwd=tmp_path, check=True)
+    disk.chmod(0o555)
+    command = [*UNPRIVILEGED, sys.executable, "-m", "aaver", "info", disk / "street.db", "--json"]
+    assert json.loads(subprocess.check_output(command))["sightings"] == 5
 
 
 def test_removing_puts_no_copy_into_the_temporary_folder(tmp_path, small):
@@ -133,9 +132,9 @@ def test_removing_puts_no_copy_into_the_temporary_folder(tmp_path, small):
         @sql.event.listens_for(gallery.database.engine, "checkout")
         def watch(connection, *_):
             def look():
-                for descriptor in os.listdir("/proc/self/fd"):
-                    if os.path.islink(link := f"/proc/self/fd/{descriptor}"):  # noqa: PTH114
-                        seen.add(os.readlink(link))  # noqa: PTH115
+                for descriptor in Path("/proc/self/fd").iterdir():
+                    if descriptor.is_symlink():
+                        seen.add(str(descriptor.readlink()))
 
             connection.set_progress_handler(look, 20_000)
 
@@ -215,7 +214,8 @@ def test_a_role_that_owns_only_its_schema_uses_pgvector_from_another(postgres, s
 def test_a_pgvector_that_is_too_old_is_refused_at_once(postgres, small):
     with administering(postgres) as (run, _):
         run(
-            "CREATE EXTENSION vector; UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'"
+            "CREATE EXTENSION vector; "
+            "UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'"
         )
         with pytest.raises(AaverError, match=r"it has pgvector 0\.7\.4"):
             aaver.Gallery(postgres, small)
@@ -225,7 +225,8 @@ def test_a_role_that_may_only_read_does_so_before_and_after_the_upgrade(postgres
     old_gallery(postgres)
     with administering(postgres) as (run, url):
         run(
-            "GRANT USAGE ON SCHEMA aaver TO ROLE_; GRANT SELECT ON ALL TABLES IN SCHEMA aaver TO ROLE_"
+            "GRANT USAGE ON SCHEMA aaver TO ROLE_; "
+            "GRANT SELECT ON ALL TABLES IN SCHEMA aaver TO ROLE_"
         )
         for version in (1, schema.FORMAT):
             with aaver.Gallery(url) as reader:

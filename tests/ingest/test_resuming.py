@@ -115,7 +115,8 @@ def saying(*arguments):
     store(*arguments)
     print(flush=True)
 resuming.store = saying
-aaver.Gallery(sys.argv[1]).add(sys.argv[2], "north", name_pattern=sys.argv[3], detector=films.Blobs())
+path, video, pattern = sys.argv[1:]
+aaver.Gallery(path).add(video, "north", name_pattern=pattern, detector=films.Blobs())
 """
 
 

@@ -86,7 +86,7 @@ def test_a_recorder_whose_clock_is_set_back_is_watched_whole(street, video, tmp_
 def encode(images, path, codec="libx264", shape=None, **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10, options={"preset": "ultrafast", **options})
-        stream.width, stream.height = images[0].size
+        stream.codec_context.width, stream.codec_context.height = images[0].size
         if shape:
             stream.codec_context.sample_aspect_ratio = shape
         for image in images:
@@ -102,7 +102,7 @@ def test_a_raw_stream_needs_its_rate_unless_it_names_it(street, video, tmp_path)
             images,
             tmp_path / f"{n}.h265",
             "libx265",
-            **{"x265-params": f"log-level=0:vui-timing-info={n}"},
+            **{"x265-params": f"log-level=0:crf=8:vui-timing-info={n}"},
         )
         for n in (0, 1)
     )

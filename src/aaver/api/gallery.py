@@ -147,12 +147,10 @@ class Gallery:
                 with needs_extra("video"):
                     from aaver.ingest.settings import VideoSettings, pair_boxes
                     from aaver.ingest.videos import add_videos
-                given, shown = (
-                    pair_boxes([v.path for v in videos], boxes),
-                    annotate and Path(annotate),
-                )
+                given = pair_boxes([video.path for video in videos], boxes)
+                shown = Path(annotate) if annotate else None
                 how = VideoSettings(
-                    begins, name_pattern, zone, given, finder, fps, frame_rate, shown or None
+                    begins, name_pattern, zone, given, finder, fps, frame_rate, shown
                 )
                 add_videos(self.database, embedder, videos, how, workers, result)
         if result.added:

@@ -101,7 +101,7 @@ class Matches(list[Match]):
     def as_answer(self) -> Answer:
         name, described, problem = self.query.name, self.query.described, self.query.problem
         facing, left_out = (
-            described and described.orientation,
+            described.orientation if described else None,
             (self.without_time, self.without_type),
         )
         return Answer(name, facing, problem, self.seen_before, *left_out, list(self))

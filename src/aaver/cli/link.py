@@ -40,9 +40,7 @@ def link(
     with aaver.Gallery(gallery, create=False) as opened:
         journeys = opened.link(travel_times, gap, interval)
     if count := journeys.unfinished_videos:
-        note(
-            f"{count} videos are unfinished, and count only as far as they were watched; add them again"
-        )
+        note(f"{count} videos are unfinished, and count only in part; add them again")
     files = [] if out is None else journeys.write(out)
     if json:
         print_json(journeys.as_json())

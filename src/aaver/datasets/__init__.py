@@ -19,7 +19,7 @@ SPREADSHEETS = {".xlsx", ".xls", ".ods", ".numbers"}
 
 
 def read_dataset(source: PathLike, report: Callable[[str], None] = note) -> Dataset:
-    """Read whatever `source` is, and `report` what is passed over. Images are listed, not opened."""
+    """Read whatever `source` is, and `report` what is passed over. No image is opened."""
     path = Path(source)
     if not path.exists():
         raise AaverError(f"{path}: no such file or folder")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aaver.coding import codes
+from aaver.coding import UNKNOWN, codes
 from aaver.datasets import Record
 from aaver.errors import AaverError
 from aaver.evaluation import metrics
@@ -33,7 +33,7 @@ def label(records: Sequence[Record], files: Sequence[Hashable], protocol: Protoc
     cameras = codes(record.camera for record in records)
     # With one camera for all, ignoring the query's camera would leave no match.
     if not protocol.other_cameras or cameras.max() < 1:
-        cameras[:] = metrics.UNKNOWN
+        cameras[:] = UNKNOWN
     return Labels(codes(record.vehicle for record in records), cameras, codes(files))
 
 

@@ -65,9 +65,12 @@ class Database(ABC):
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """Yield a connection that sees the gallery as it is now, whatever is written meanwhile."""
-        with self.connected() as connection, ending(connection):
-            self._begin(connection, self.BEGIN_READING)
-            yield connection
+        with self.connected() as connection:
+            try:
+                self._begin(connection, self.BEGIN_READING)
+                yield connection
+            finally:
+                connection.rollback()  # once it has met damage, SQLite would refuse a commit
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -154,7 +157,7 @@ class Database(ABC):
 
 
 class Damage(Exception):
-    """Stored values are not as written. On leaving the transaction, it becomes an error to act on."""
+    """Stored values are not as written. The transaction turns it into an error with advice."""
 
 
 def is_damage(error: sql.exc.DBAPIError) -> bool:

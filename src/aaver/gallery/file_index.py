@@ -95,7 +95,8 @@ class FileIndex:
         while asked <= MOST_ASKED:
             (scores,), (found,) = probe(self._body, query[None], asked, probes)
             kept = (found >= 0) & (found // CAMERAS <= self.last)  # the file may have grown since
-            camera_of = by_centred_score(*np.divmod(found[kept], CAMERAS), scores[kept], handicaps)
+            ids, cameras = np.divmod(found[kept], CAMERAS)
+            camera_of = by_centred_score(ids, cameras, scores[kept], handicaps)
             passing = _passing(connection, camera_of, where, count) if where else camera_of
             first = list(islice(passing, count))
             stored = connection.execute(_VECTORS, {"ids": json.dumps(first)}).all()
@@ -108,6 +109,7 @@ class FileIndex:
 
 def _body_up_to(database: SqliteDatabase, connection: Connection, last: int, count: int) -> Any:
     """Return a faiss index of the `count` sightings up to `last`: read, extended or built anew."""
+    body: Any
     header, body = _read(database, connection) or (Header(0, 0, []), None)
     if header.last >= last:
         return body

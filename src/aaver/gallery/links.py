@@ -79,8 +79,12 @@ def replace_links(
 ) -> None:
     if read_state(connection).generation != generation:
         raise StorageError("sightings were removed or embedded again meanwhile; link again")
-    values: Sequence[Sequence[object]]
-    for table, values in zip((links, schema.joins, schema.doubts), linked, strict=True):
+    parts: dict[sql.Table, Sequence[Sequence[object]]] = {
+        links: linked.vehicles,
+        schema.joins: linked.joins,
+        schema.doubts: linked.doubts,
+    }
+    for table, values in parts.items():
         connection.execute(table.delete())
         for some in batched(values, IDS_AT_ONCE):
             rows = [dict(zip(table.c.keys(), row, strict=True)) for row in some]
@@ -96,7 +100,7 @@ def read_journeys(connection: Connection) -> Journeys:
         *(links.c.vehicle, c.id, c.camera, cameras.c.name, c.time, c.length, c.vehicle, c.path),
         *(attributes.c.type, attributes.c.colour),
     ).select_from(links.join(sightings).join(cameras).outerjoin(attributes))
-    passings = [Passing(*row) for row in connection.execute(query).all()]
+    passings = list(map(Passing._make, connection.execute(query).all()))
     return Journeys(
         list(split_trips(passings, settings["gap"], settings["limits"])),
         Intervals(settings["interval"], ZoneInfo(state.zone)),

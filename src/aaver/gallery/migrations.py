@@ -39,7 +39,7 @@ def upgrade(database: Database, found: int) -> None:
 def _stand_in_for(engine: sql.Engine, tables: list[sql.Table]) -> None:
     """Let queries see these tables as empty, without writing anything."""
     empty = {
-        table.name: sql.select(*(sql.cast(None, c.type).label(c.name) for c in table.c))
+        table.name: sql.select(*(sql.cast(sql.null(), c.type).label(c.name) for c in table.c))
         .where(sql.false())
         .compile(engine)
         for table in tables

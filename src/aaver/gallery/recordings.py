@@ -169,7 +169,7 @@ def read_checkpoint(connection: Connection, clip: int) -> Checkpoint | None:
 def advance(
     connection: Connection, reached: Mapping[int, int], left: Iterable[int], checkpoint: Checkpoint
 ) -> None:
-    """Note the position `reached` in each clip, and move the checkpoint on from the clips `left`."""
+    """Note the position `reached` in each clip, and move the checkpoint on from those `left`."""
     moved = recordings.update().where(
         recordings.c.id == sql.bindparam("clip"), recordings.c.stored_until < sql.bindparam("at")
     )

@@ -67,7 +67,7 @@ def plan_removal(
 def _clips_named(
     connection: Connection, videos: Sequence[PathLike]
 ) -> sql.BindParameter[list[int]]:
-    """A video is named by the path under which it was added, a folder above that, or its content."""
+    """A video is named by its stored path, a folder above that, or its content."""
     by_name: dict[object, list[int]] = {}
     for number, path, content in connection.execute(
         sql.select(recordings.c.id, recordings.c.path, recordings.c.digest)
@@ -120,7 +120,7 @@ def _delete(database: Database, connection: Connection, removal: Removal) -> int
     counts = dict(connection.execute(by_camera.where(*removal.sightings)).all())
     if counts:
         forget_index(database, connection, whole=False)
-        # A checkpoint holds the crops of tracks that may yet go on, and a small picture of the road.
+        # A checkpoint holds the crops of open tracks, and a small picture of the road.
         digests = sql.select(sightings.c.digest).where(*removal.sightings)
         connection.execute(
             schema.open_tracks.delete().where(schema.open_tracks.c.digest.in_(digests))

@@ -72,8 +72,8 @@ def _drop_double_videos(
                 "remove", database.name, "--camera", old.name, "--recording", clip.path, "--yes"
             )
             raise AaverError(
-                f"{clip.path} and {other.path} cover the same time, so {old.name} and {new.name} are "
-                f"not one camera; if they are, first erase one with {undo}"
+                f"{clip.path} and {other.path} cover the same time, so {old.name} and "
+                f"{new.name} are not one camera; if they are, first erase one with {undo}"
             )
     return count
 

@@ -140,7 +140,7 @@ def listed(numbers: Sequence[int]) -> str:
 def by_centred_score(
     ids: Indices, camera_numbers: Indices, scores: Vectors, handicaps: Vectors
 ) -> dict[int, int]:
-    """Return an index's candidates with their cameras, in the order that centring will give them."""
+    """Return an index's candidates and their cameras, in the order that centring gives."""
     order = np.argsort(handicaps.take(camera_numbers, mode="clip") - scores)
     return dict(zip(ids[order].tolist(), camera_numbers[order].tolist(), strict=True))
 

@@ -157,13 +157,18 @@ def _prepare_file(path: Path, create: bool) -> None:
 def _connect(path: Path | None, is_writable: bool) -> sqlite3.Connection:
     # Without a name, SQLite keeps the database in memory, and spills a large one to disk.
     name = path.as_uri() if path else ""
+    is_alone = False
     if path and not is_writable:
         # Reading needs the log's two files, and cannot make them. Without a log, nobody is writing.
-        name += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
+        has_log, has_memory = (Path(f"{path}{end}").exists() for end in ("-wal", "-shm"))
+        is_alone = has_log and not has_memory  # a backup may hold the log and not the other file
+        name += f"?mode=ro{'&vfs=unix-none' * is_alone}" if has_log else "?immutable=1"
     # These settings read the file, which another program may hold while it opens or closes it.
     connection = sqlite3.connect(
         name, WAIT_SECONDS / 20, isolation_level=None, check_same_thread=False, uri=True
     )
+    if is_alone:  # SQLite then keeps the log's index in its own memory
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
     connection.executescript(
         # A commit survives a power cut. macOS needs `fullfsync` for that.
         "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"

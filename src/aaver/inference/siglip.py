@@ -23,7 +23,8 @@ def centre_weights() -> NDArray[np.float64]:
     """Return each token's share (GRID * GRID,) in a summary."""
     bell = np.exp(-0.5 * (((np.arange(GRID) + 0.5) / GRID - 0.5) / CENTRE_SIGMA) ** 2)
     # Rounded, so that every machine builds the same file.
-    return (np.outer(bell, bell).ravel() / bell.sum() ** 2).round(6)
+    shares: NDArray[np.float64] = (np.outer(bell, bell).ravel() / bell.sum() ** 2).round(6)
+    return shares
 
 
 class Tower:

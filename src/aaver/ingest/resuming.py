@@ -97,9 +97,9 @@ class _Planner:
             (c, other) for c, other in clashes if c not in earlier or earlier[c].digest != c.digest
         ]:
             raise AaverError(
-                f"{clashes[0][0].path}: this camera's {clashes[0][1].path} covers the same time, so "
-                "vehicles would count twice; give another --camera or --start, or erase the earlier "
-                f"one with {self._removal([other for _, other in clashes])}"
+                f"{clashes[0][0].path}: this camera's {clashes[0][1].path} covers the same "
+                "time, so vehicles would count twice; give another --camera or --start, or erase "
+                f"the earlier one with {self._removal([other for _, other in clashes])}"
             )
         numbered = [replace(clip, number=self._store(clip, earlier.get(clip))) for clip in clips]
         self.result.present += recordings.count_sightings_in(self.connection, self.camera.id, clips)
@@ -122,7 +122,9 @@ class _Planner:
             first = stored[run[0].number]
             if (first.settings or {}).get("boxes") and not self.settings.boxes:
                 raise AaverError(f"{first.path}: it was begun with --boxes, so give them again")
-            checkpoint, origin = self._start(first, before and stored[before.number], everything)
+            checkpoint, origin = self._start(
+                first, stored[before.number] if before else None, everything
+            )
             yield Recording(
                 self.camera.name,
                 [replace(clip, origin=clip.origin - run[0].origin + origin) for clip in run],
@@ -177,8 +179,8 @@ class _Planner:
             recordings.replace_clip(self.connection, self.camera, old, clip, at, settings)
         elif old.settings is None and typed:
             self.result.notes.append(
-                f"{clip.path}: an older aaver added it, and kept no settings; to redo it with these, "
-                f"first run {self._removal([old])}"
+                f"{clip.path}: an older aaver added it, and kept no settings; to redo it with "
+                f"these, first run {self._removal([old])}"
             )
         return old.number
 

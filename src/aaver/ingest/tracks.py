@@ -107,8 +107,8 @@ class Tracking:
             if sample.has_panned and panned == PANNED_SAMPLES:
                 progress.notes.append(
                     f"{sample.clip.path}: the camera moves, first near "
-                    f"{times.as_clock(sample.frame.position)}. It should be fixed: vehicles may count "
-                    "twice, and only what the detector calls a vehicle is kept meanwhile"
+                    f"{times.as_clock(sample.frame.position)}. It should be fixed: "
+                    "vehicles may count twice, and only what the detector calls one is kept"
                 )
             if self.annotate:
                 self.annotate(sample, tracker.open_tracks)

@@ -40,7 +40,7 @@ def add_videos(
     with database.reading() as connection:
         stored = read_clips(connection)
     if settings.annotate:
-        check_annotated(settings.annotate, [each.path for each in (*videos, *stored)])
+        check_annotated(settings.annotate, [v.path for v in videos] + [c.path for c in stored])
     cameras = dict(_read_cameras(videos, settings, stored, result))
     known = {clip.digest for clip in stored}
     for clip in (clip for clips in cameras.values() for clip in clips if clip.digest not in known):
@@ -75,7 +75,8 @@ def _check_boxes(clip: Clip, path: Path, result: Added) -> None:
         result.notes.append(f"{path}: it holds no boxes")
     elif given.last_frame > (frames := clip.beginning.packets + 1):
         result.notes.append(
-            f"{path}: it has boxes up to frame {given.last_frame}, but {clip.path} has {frames} frames"
+            f"{path}: it has boxes up to frame {given.last_frame}, "
+            f"but {clip.path} has {frames} frames"
         )
 
 

@@ -1,4 +1,4 @@
-"""The one judge of whether two sightings are one vehicle: for searches, pairs, links and fitting."""
+"""The one judge of whether two sightings are one vehicle, for searches, pairs and links."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

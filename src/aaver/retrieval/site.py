@@ -1,4 +1,4 @@
-"""What is known of a site without labels: its cameras' mean vectors, and how alike strangers look."""
+"""What a site shows without labels: its cameras' mean vectors, and how alike strangers look."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass

@@ -56,7 +56,8 @@ def embed(
                 seen.described.vector.tolist(),
                 seen.described.orientation,
                 seen.problem,
-                *map(seen.described.likeliest, ("type", "colour")),
+                seen.described.likeliest("type"),
+                seen.described.likeliest("colour"),
                 shapes.Keypoint.all_of(seen.described),
             )
             for seen in ordered_map(Cropper(gallery.model, None, parse_box(box)).subject, images)
@@ -87,7 +88,7 @@ def search(
 ) -> dict[str, object]:
     """The best matches for one or several images of a vehicle, for a text, or for neither."""
     with opened(files or []) as images:
-        about = {"box": parse_box(box), "query_camera": query_camera, "text": text}
+        about: dict[str, Any] = {"box": parse_box(box), "query_camera": query_camera, "text": text}
         return _answer(gallery.search(images or None, **about, **how.options()))
 
 

@@ -1,6 +1,7 @@
 """What each stage trains, and on which losses."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -158,7 +159,7 @@ class JointStage(Objective):
         parts = self.network.parts(torch.cat([batch.pixels, decoys]))
         pose = pose_losses(parts.pose, batch.keypoints, batch.orientations, config.target_sigma)
         whole, local = (
-            softmax.with_contrast(vectors, batch.vehicles)
+            cast(CosineSoftmax, softmax).with_contrast(vectors, batch.vehicles)
             for softmax, vectors in zip(
                 self.softmaxes,
                 (parts.global_vector[:count], parts.local_vector[:count]),

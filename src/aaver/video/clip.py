@@ -59,4 +59,5 @@ class Clip:
 
 
 def cut_off(path: Path, decoded: int, length: int) -> str:
-    return f"{path}: cut off; {times.as_clock(decoded)} of its {times.as_clock(length)} could be decoded"
+    part, whole = times.as_clock(decoded), times.as_clock(length)
+    return f"{path}: cut off; {part} of its {whole} could be decoded"

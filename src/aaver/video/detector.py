@@ -27,7 +27,9 @@ VIDEO_SIZE, STILL_SIZE = 512, 800
 FAINT, SURE = 0.4, 0.7
 LEAST_SIDE = 10  # in the detector's own pixels
 # DETR often reports one vehicle twice, or a part of it beside the whole.
-INSIDE_ANOTHER = 0.85
+INSIDE_ANOTHER, AS_LARGE = 0.85, 0.7
+# But a car in front of a bus is inside it too. It is certain, and has a small share of its area.
+CERTAIN, FAR_SMALLER = 0.9, 0.5
 
 
 class Detector:
@@ -85,8 +87,10 @@ def _distinct(boxes: Boxes) -> Boxes:
     """Drop each box almost wholly within a better one, unless it is sure and far smaller."""
     sizes = areas(boxes.corners)
     inside = intersections(boxes.corners[:, None], boxes.corners) > INSIDE_ANOTHER * sizes[:, None]
-    in_front = (boxes.named & (boxes.scores > 0.9))[:, None] & (sizes[:, None] < 0.5 * sizes)
-    repeats = inside & ~in_front | inside.T & (sizes > 0.7 * sizes[:, None])
+    in_front = (boxes.named & (boxes.scores > CERTAIN))[:, None] & (
+        sizes[:, None] < FAR_SMALLER * sizes
+    )
+    repeats = inside & ~in_front | inside.T & (sizes > AS_LARGE * sizes[:, None])
     return boxes.take(~np.tril(repeats, -1).any(axis=1))
 
 

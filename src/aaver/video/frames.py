@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from aaver.errors import AaverError
-from aaver.video.timing import Clock
+from aaver.video.timing import Clock, Packet
 
 THUMBNAIL = (192, 108)
 SQUEEZES = (0.25, 4)  # beyond these, a pixel's stated shape is damage
@@ -77,7 +77,7 @@ def decode(path: Path, start: int = 0, rate: float | None = None) -> Iterator[Fr
     with open_video(path) as container:
         stream, clock = container.streams.video[0], Clock(container, rate)
         stream.codec_context.thread_type = "AUTO"
-        shape = stream.sample_aspect_ratio or Fraction(1)
+        shape = Fraction(str(stream.sample_aspect_ratio or 1))
         shape = shape if SQUEEZES[0] <= shape <= SQUEEZES[1] else Fraction(1)
         packets, position, number = _Skipping(clock, start), -clock.step, 0
         for raw in _frames(stream, packets):
@@ -99,8 +99,8 @@ class _Skipping:
         self._clock, self._start = clock, start
         self.before = 0  # the frames that are shown before `start`
 
-    def __iter__(self) -> Iterator[av.Packet]:
-        held: list[av.Packet] | None = []
+    def __iter__(self) -> Iterator[Packet]:
+        held: list[Packet] | None = []
         for packet in self._clock.packets():
             is_early = packet.pts is not None and round(packet.pts * self._clock.tick) < self._start
             self.before += is_early and (packet.pts or 0) >= 0
@@ -112,7 +112,7 @@ class _Skipping:
                 held = None
 
 
-def _frames(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+def _frames(stream: av.VideoStream, packets: Iterable[Packet]) -> Iterator[av.VideoFrame]:
     for packet in packets:
         with suppress(av.FFmpegError):
             yield from stream.decode(packet)

@@ -31,7 +31,7 @@ MISREADINGS: dict[str, Callable[[Corners], Corners]] = {
     "centres, not left and top": lambda v: _as_given(v) - np.tile(v[:, 2:] / 2, 2),
     **{
         f"for another frame size, about {1 / scale:.2g} times this video's": (
-            lambda values, scale=scale: scale * _as_given(values)  # type: ignore[misc]
+            lambda values, scale=scale: scale * _as_given(values)
         )
         for scale in SCALES
     },

@@ -58,7 +58,7 @@ class NamePattern:
 def settle(
     named: Mapping[Clip, datetime], zone: ZoneInfo, stored: Iterable[Span]
 ) -> dict[Path, int]:
-    """Return each clip's time. In the repeated hour, its camera's other files say which is meant."""
+    """Return each clip's time. In the repeated hour, its neighbours say which is meant."""
     readings = {clip: times.readings(when, zone) for clip, when in named.items()}
     found = {clip: own[0] for clip, own in readings.items() if len(own) == 1}
     spans = [*stored, *((time, time + clip.length) for clip, time in found.items())]
@@ -68,8 +68,8 @@ def settle(
         if not (clear := [(*choice, clip) for choice, clip in choices if choice]):
             clip = open_clips[0]
             raise AaverError(
-                f"{clip.path}: {named[clip]} is skipped or repeated when the clocks change in {zone}, "
-                "and no other file settles it; add it by itself, with --start "
+                f"{clip.path}: {named[clip]} is skipped or repeated when the clocks change in "
+                f"{zone}, and no other file settles it; add it by itself, with --start "
                 f"{named[clip].replace(tzinfo=zone).isoformat()} or the other offset"
             )
         _, time, clip = min(clear, key=lambda choice: choice[0])

@@ -64,7 +64,8 @@ def oddities(clips: Sequence[Clip]) -> Iterator[str]:
         ):
             yield (
                 f"the metadata put a gap of {times.as_clock(by)} between {pair}, but they were "
-                "timed end to end; if the metadata are right, remove them and add them by that alone"
+                "timed end to end; if the metadata are right, remove them, and "
+                "add them without --start or --name-pattern"
             )
 
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, pairwise
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
 from av.format import Flags
 
 from aaver.video.clip import Jump
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 # In a format whose stamps may jump, these are jumps: the first is FFmpeg's own threshold, and
 # recorders that set their clock each second step back by less than the second.
@@ -34,12 +37,11 @@ class Clock:
         self._container, self._stream = container, container.streams.video[0]
         assert self._stream.time_base is not None
         self.tick = 1000 * self._stream.time_base  # a stamp's unit, in milliseconds
-        if has_no_stamps(container):
-            rate = rate or self._stream.codec_context.framerate
-        self.step = 1000 / Fraction(rate or self._stream.guessed_rate or USUAL_RATE)
+        named = self._stream.codec_context.framerate if has_no_stamps(container) else None
+        self.step = 1000 / Fraction(str(rate or named or self._stream.guessed_rate or USUAL_RATE))
         self.jumps: list[Jump] = []
 
-    def packets(self) -> Iterator[av.Packet]:
+    def packets(self) -> Iterator[Packet]:
         """Yield the packets in the order of decoding, up to any damage that ends the reading."""
         if has_no_stamps(self._container):
             for packet in self._demuxed():
@@ -53,11 +55,11 @@ class Clock:
                     packet.pts -= self._stream.start_time or 0
                 yield packet
 
-    def _demuxed(self) -> Iterator[av.Packet]:
+    def _demuxed(self) -> Iterator[Packet]:
         with suppress(av.FFmpegError):
             yield from (packet for packet in self._container.demux(self._stream) if packet.size)
 
-    def _steadied(self) -> Iterator[av.Packet]:
+    def _steadied(self) -> Iterator[Packet]:
         step, clock, before = round(self.step / self.tick), None, None
         for packet, following in pairwise(chain(self._demuxed(), [None])):
             assert packet is not None
@@ -79,7 +81,7 @@ class Clock:
             yield packet
 
 
-def _decoded_at(packet: av.Packet) -> int | None:
+def _decoded_at(packet: Packet) -> int | None:
     return packet.pts if packet.dts is None else packet.dts
 
 

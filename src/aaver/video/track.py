@@ -17,6 +17,7 @@ CROPS_APART = 400  # nearer frames show the same
 CLEARLY_BETTER = 1.05  # spares cutting out every frame of a vehicle that slowly comes nearer
 WORST_SHARE = 0.3  # of the best crop's quality; a poorer one would only blur the mean vector
 CUT_QUALITY = 0.15  # a whole vehicle far off tells more than half of one close by
+MOST_HIDDEN = 0.9  # so that the sizes of hidden crops still rank them
 EDGE = 0.01  # of the frame's side
 SAME_PLACE, ELSEWHERE = 0.7, 0.1  # overlaps
 PARKED_AFTER = 2000
@@ -126,7 +127,7 @@ class Track:
             self.trajectory.append(self.last)
         # Of two vehicles that overlap, the one lower in the frame is nearer.
         nearer = boxes.corners[boxes.corners[:, 3] > box[3]]
-        hidden = min(0.9, 2 * intersections(box, nearer).sum() / areas(box))
+        hidden = min(MOST_HIDDEN, 2 * intersections(box, nearer).sum() / areas(box))
         self._offer(float(areas(box) * (1 - hidden) * (CUT_QUALITY if self.is_cut else 1)), sample)
 
     def _offer(self, quality: float, sample: Sample) -> None:

@@ -35,6 +35,8 @@ class Step(NamedTuple):
 class Tracker:
     """Gives the library's ids, or the user's, to tracks, and mends the breaks that it can tell."""
 
+    _by_id: dict[Hashable, Track]
+
     def __init__(self, saved: dict[str, Any] | None = None, tracks: Iterable[Track] = ()) -> None:
         """Go on from what `save` returned, and the tracks that were open then."""
         self.now: int = saved["now"] if saved else -1  # the last sample's place
