@@ -6,17 +6,20 @@ DATA holds veri-small, veri-train, vric-train and cars.
 """
 
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from label_data import write_labels
 from make_open import make_open
 
 import aaver
 from aaver.datasets import read_datasets
 from aaver.datasets.drawn import write_drawn
+from aaver.evaluation.calibrating import Searches, fit_weights, mock_searches
 from aaver.inference.assembly import assemble
-from aaver.inference.graph import with_card
+from aaver.inference.graph import load_graph, save_model, with_card
 from aaver.inference.shipped import BUNDLED, MODEL, WEIGHTS
 from aaver.retrieval.calibration import spread_of
 from aaver.retrieval.centring import SITE_SAMPLE
@@ -25,7 +28,8 @@ from aaver.training.weights import Origin, write_tensors
 
 LICENCE = (
     "This model's data allow research use only. It saw VeRi-776's training split and part of the "
-    "test splits of VeRi-776 and VRIC, so do not score it on them. For other uses, take --model open"
+    "test splits of VeRi-776 and VRIC, so do not score it on them. "
+    "For other uses, take --model open"
 )
 POSED = {"stages.joint.pose_repeats": 3}
 # A first fast model, which labels the pose of the other data. Small images train faster.
@@ -56,7 +60,7 @@ def sets(data, runs):
 
 
 def drawn(runs):
-    """A few drawings, so that the models read the demo's. Their seed is not the demo's or a test's."""
+    """A few drawings, so that the models read the demo's. No test has this seed."""
     return write_drawn(runs / "drawn", vehicles=60, cameras=4, views=1, seed=1000)
 
 
@@ -86,18 +90,49 @@ def write_halved(path, tensors, card):
     write_tensors(path, halved, card.to_metadata())
 
 
-def pack(data, runs):
-    images = [r.image for each in read_datasets(sets(data, runs)) for r in each.training_records()]
-    print(aaver.export_int8(runs / "full", images, BUNDLED / MODEL).agreement)
-    bundled, tuned = Origin.open(runs / "full"), Origin.open(runs / "tuned")
-    write_halved(BUNDLED / WEIGHTS, bundled.tensors, bundled.card)
+def judged(model, runs):
+    """Return the spread and the verdicts' weights, from vehicles that it was not trained on."""
+    sites, card = [], model.card
+    with tempfile.TemporaryDirectory() as folder:
+        drawings = write_drawn(folder, vehicles=90, cameras=4, views=1, seed=2000)
+        held_out = [runs / f"labels/{name}-held-out.csv" for name in ("veri-train", "vric-train")]
+        for data in read_datasets([*held_out, drawings]):
+            records = data.training_records()
+            described = model.describe([record.image for record in records], progress=True)
+            sites.append((described.embedding, records))
+            # Many sites see every vehicle from one end.
+            for end in ("front", "rear") if data.source == held_out[0] else ():
+                rows = [n for n in range(len(records)) if described.facing(n).endswith(end)]
+                sites.append((described.embedding[rows], [records[n] for n in rows]))
+    card = replace(
+        card, spread=spread_of(np.random.default_rng(0).permutation(sites[0][0])[:SITE_SAMPLE])
+    )
+    searches = [mock_searches(*site, card) for site in sites]
+    weights = fit_weights(Searches(*map(np.concatenate, zip(*searches, strict=True))), pull=0)
+    return {"spread": card.spread, "calibration": weights.round(3).tolist()}
 
+
+def pack_bundled(data, runs):
+    images = [r.image for each in read_datasets(sets(data, runs)) for r in each.training_records()]
+    model = aaver.Embedder(aaver.export_int8(runs / "full", images).model)
+    card = replace(model.card, **judged(model, runs))
+    save_model(load_graph(model.file.path), card, BUNDLED / MODEL)
+    full = Origin.open(runs / "full")
+    write_halved(BUNDLED / WEIGHTS, full.tensors, full.card)
+
+
+def pack_strong(runs):
+    tuned = Origin.open(runs / "tuned")
     recipe = tuned.recipe({"network.partner": "bundled", "network.partner_share": PARTNER_SHARE})
-    card = replace(tuned.card.inheriting(bundled.card), recipe=recipe.model_dump())
+    # The first model lent only its pose, which `bundled` now gives, and `bundled` saw all the data.
+    card = replace(
+        aaver.Embedder().card, name="strong", width=tuned.card.width, height=tuned.card.height
+    )
+    card = replace(card, recipe=recipe.model_dump(), agreement=tuned.card.agreement)
     arrays = {name: tensor.numpy() for name, tensor in tuned.tensors.items()}
-    joined = with_card(assemble(arrays, card.recipe["network"]), card).SerializeToString()
-    spread = spread_of(aaver.Embedder(joined).embed(images[:: len(images) // SITE_SAMPLE + 1]))
-    write_halved(BUNDLED / "strong.safetensors", tuned.tensors, replace(card, spread=spread))
+    model = with_card(assemble(arrays, card.recipe["network"]), card).SerializeToString()
+    card = replace(card, **judged(aaver.Embedder(model), runs))
+    write_halved(BUNDLED / "strong.safetensors", tuned.tensors, card)
 
 
 if __name__ == "__main__":
@@ -110,4 +145,5 @@ if __name__ == "__main__":
     tune(data, runs)
     teach(data, runs, "small", SMALL, "first")
     teach(data, runs, "full", FULL, "small")
-    pack(data, runs)
+    pack_bundled(data, runs)
+    pack_strong(runs)

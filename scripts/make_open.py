@@ -24,7 +24,6 @@ from aaver.inference.published import REPOSITORY, vision_weights
 from aaver.inference.siglip import BLOCKS, SIZE, WIDTH, Tower
 from aaver.inference.words import text_tower
 from aaver.parallel import ordered_map
-from aaver.retrieval.calibration import spread_of
 from aaver.training.recipe import load_recipe
 from aaver.training.weights import write_tensors
 
@@ -119,7 +118,6 @@ def make_open(path):
     hues = np.linalg.svd(colours, full_matrices=False).Vh[: len(COLOURS) - 1]
     shaping = damping @ (np.eye(WIDTH) + (COLOUR_GAIN - 1) * hues.T @ hues)
     focus = (np.eye(WIDTH) - np.outer(common, common)) @ shaping
-    focused = drawn.reshape(-1, WIDTH) @ focus
 
     colours[COLOURS.index("grey")] = (colours[COLOURS.index("grey")] + colours[-1]) / 2
     # The classifiers read the focused vector, so they undo its shaping.
@@ -132,7 +130,8 @@ def make_open(path):
     untuned = {"network.lengths": [1], "network.dimensions": WIDTH, "stages.tune.epochs": 0}
     recipe = load_recipe("siglip", {"name": "open", **untuned}).model_dump()
     licence = f"Apache-2.0, as is {REPOSITORY}, from which it is made"
-    card = Card("open", SIZE, SIZE, recipe, licences=[licence], spread=spread_of(unit(focused)))
+    # Drawings cannot tell how alike real strangers look, so a gallery has to measure that.
+    card = Card("open", SIZE, SIZE, recipe, licences=[licence])
     write_tensors(path, {k: torch.tensor(v).half() for k, v in arrays.items()}, card.to_metadata())
 
 
