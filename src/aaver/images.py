@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -130,16 +131,20 @@ def encode_crop(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def read_exif(source: ImageSource) -> dict[int, object]:
-    """Return the camera's own tags. A TIFF's are lost once its pixels are copied."""
+def read_exif(picture: Image.Image, source: ImageSource) -> dict[int, object]:
+    """Return the camera's own tags. A TIFF's stay behind in its file when its pixels are read."""
     while isinstance(source, Region):
         source = source.picture
-    if isinstance(source, np.ndarray):
-        return {}
-    if isinstance(source, Image.Image):
-        return source.getexif().get_ifd(ExifTags.IFD.Exif)
-    with open_file(source) as file, Image.open(file, formats=FORMATS) as image:
-        return read_exif(image)
+    tags = (
+        (source if isinstance(source, Image.Image) else picture)
+        .getexif()
+        .get_ifd(ExifTags.IFD.Exif)
+    )
+    if tags or isinstance(source, np.ndarray | Image.Image):
+        return tags
+    with suppress(UnidentifiedImageError), open_file(source) as file:
+        return Image.open(file, formats=["TIFF"]).getexif().get_ifd(ExifTags.IFD.Exif)
+    return {}
 
 
 def _cut(image: Image.Image, box: Box) -> Image.Image:

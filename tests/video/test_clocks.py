@@ -164,3 +164,18 @@ def test_a_camera_that_pans_is_reported_and_its_kerbs_are_not_stored(street, tmp
             encode([*frames(speed)], tmp_path / f"{name}.mp4"), name, START, detector=Kerbs()
         )
         assert (result.added, "the camera moves" in str(result.notes)) == (added, bool(speed))
+
+
+def test_short_files_that_each_begin_at_zero_are_joined_end_to_end(video, tmp_path):
+    pieces = (repack(video, tmp_path / "a.ts", 10 * n, 10).read_bytes() for n in range(14))
+    (tmp_path / "day.ts").write_bytes(b"".join(pieces))
+    assert [frame.position for frame in decode(tmp_path / "day.ts")] == list(range(0, 14_000, 100))
+
+
+def test_one_wrong_stamp_in_a_format_that_never_jumps_hides_no_frame(video, tmp_path):
+    with av.open(str(repack(video, tmp_path / "a.mkv"))) as container:
+        packet = [packet for packet in container.demux(video=0) if packet.size][25]
+    content = bytearray((tmp_path / "a.mkv").read_bytes())
+    content[content.index(bytes(packet), packet.pos) - 3] ^= 0x10  # four seconds
+    (tmp_path / "a.mkv").write_bytes(content)
+    assert [frame.position for frame in decode(tmp_path / "a.mkv")] == list(range(0, 14_000, 100))

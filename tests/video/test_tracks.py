@@ -164,6 +164,12 @@ def test_a_number_that_is_split_or_missing_does_not_shift_the_others(tmp_path, r
         MotFile(tmp_path / "a.txt")
 
 
+def test_a_thousands_point_among_decimal_commas_is_refused(tmp_path):
+    (tmp_path / "a.txt").write_text("1;7;10,5;20;30;40\n2;7;1.200;20;30;40\n")
+    with pytest.raises(AaverError, match="line 2: its numbers have points and commas"):
+        MotFile(tmp_path / "a.txt")
+
+
 def test_a_box_of_no_area_is_refused_by_its_line(tmp_path):
     (tmp_path / "a.txt").write_text("1,7,10,20,30,40\n2,7,10,20,0,40\n")
     with pytest.raises(AaverError, match="line 2: the box has no area"):

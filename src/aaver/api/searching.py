@@ -14,7 +14,7 @@ from aaver.files import PathLike
 from aaver.gallery.opening import names_gallery
 from aaver.images import Encoded, ImageSource, encode_crop, image_name
 from aaver.inference.drawing import Tile, check_picture, save_picture
-from aaver.inference.embedder import Embedder
+from aaver.inference.embedder import Embedder, as_many
 from aaver.inference.model_file import Device
 from aaver.ingest.pictures import Choice, Cropper, as_detector, expand
 from aaver.parallel import batched, ordered_map
@@ -50,13 +50,12 @@ def search(
     With no picture, it ranks by `text`, or else lists what the filters keep.
     A source becomes a gallery in memory. `options` are those of `Gallery.search`.
     """
-    images, found = expand(queries), Search()
+    named = list(as_many(queries))
+    images, found = expand(named), Search()
     if text is not None and (images or sightings):
         raise UsageError("search by pictures or by --text, not by both at once")
     if picture is not None:
-        check_picture(
-            Path(picture), 2 * (len(sightings) + (1 if together else len(images))), images
-        )
+        check_picture(Path(picture), 2 * (len(sightings) + (1 if together else len(images))), named)
     is_stored = names_gallery(gallery)
     with Gallery(
         gallery if is_stored else None, model, device=device, create=not is_stored
@@ -110,8 +109,7 @@ def _queries(
 
 
 def _draw(gallery: Gallery, answers: list[Matches], crops: list[bytes], path: Path) -> None:
-    sources = (match.path for answer in answers for match in answer)
-    check_picture(path, sum(1 + len(answer) for answer in answers), sources)
+    check_picture(path, sum(1 + len(answer) for answer in answers))
     save_picture(path, [list(_tiles(gallery, *row)) for row in zip(answers, crops, strict=True)])
 
 

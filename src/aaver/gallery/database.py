@@ -135,7 +135,7 @@ class Database(ABC):
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:
-        text = f"Waiting for another program that writes to {self.name}; Ctrl+C stops"
+        text = f"Waiting for another program that uses {self.name}; Ctrl+C stops"
         timer = threading.Timer(SAID_AFTER_SECONDS, stderr.print, [text])
         timer.start()
         try:

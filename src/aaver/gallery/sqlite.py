@@ -67,10 +67,11 @@ class SqliteDatabase(Database):
 
     def scrub(self) -> None:
         # Zeroing deleted rows is not enough: moving a row leaves its old copy behind.
-        with self.connected() as connection, self._waiting():
+        with self.connected() as connection:
             _patiently(connection, "VACUUM")
         # The first write after a whole checkpoint begins the log anew, and cuts it short.
         full, deadline = self._log_bytes(), time.monotonic() + WAIT_SECONDS
+        self._checkpoint()  # however long this takes, it is no wait for another program
         with self._waiting():
             while full and self._log_bytes() >= full:
                 if time.monotonic() > deadline:

@@ -185,7 +185,7 @@ def _jpeg(crop: DescribedCrop) -> bytes:
 
 
 def _exif_time(crop: DescribedCrop, zone: ZoneInfo) -> int | None:
-    tags = read_exif(crop.source)
+    tags = read_exif(crop.image, crop.source)
     taken, offset = (
         str(tags.get(tag, "")).strip("\0 :")
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.OffsetTimeOriginal)

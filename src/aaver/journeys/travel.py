@@ -60,6 +60,8 @@ def _seconds(text: str | None) -> float | None:
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         raise AaverError(f"{text!r} may have a decimal mark or a thousands mark; leave it out")
     text = text.replace(",", ".")
+    if re.fullmatch(r"\d(\.\d+)?[eE][-+]?\d\d?", text):  # as a spreadsheet may show it
+        return times.to_milliseconds(float(text)) / 1000
     return times.to_milliseconds(text + "s" * bool(re.fullmatch(r"[\d.]+", text))) / 1000
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 
 import av
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from aaver.errors import AaverError
-from aaver.video.timing import Clock, Packet
+from aaver.video.timing import Clock, Packet, is_stray
 
 THUMBNAIL = (192, 108)
 SQUEEZES = (0.25, 4)  # beyond these, a pixel's stated shape is damage
@@ -79,11 +80,18 @@ def decode(path: Path, start: int = 0, rate: float | None = None) -> Iterator[Fr
         stream.codec_context.thread_type = "AUTO"
         shape = Fraction(str(stream.sample_aspect_ratio or 1))
         shape = shape if SQUEEZES[0] <= shape <= SQUEEZES[1] else Fraction(1)
-        packets, position, number = _Skipping(clock, start), -clock.step, 0
-        for raw in _frames(stream, packets):
-            position = (
-                position + clock.step if raw.pts is None else max(position, raw.pts * clock.tick)
+        packets, position, number = _Skipping(clock, start), -float(clock.step), 0
+        for raw, following in pairwise(chain(_frames(stream, packets), [None])):
+            assert raw is not None
+            stamp, after = (
+                None if f is None or f.pts is None else float(f.pts * clock.tick)
+                for f in (raw, following)
             )
+            if stamp is None:
+                stamp = position + float(clock.step)
+            elif number and after is not None and is_stray(position, stamp, after):
+                stamp = (position + after) / 2
+            position = max(position, stamp)
             number += raw.pts is None or round(position) >= start
             if round(position) >= start:
                 yield Frame(packets.before + number, round(position), raw, shape)

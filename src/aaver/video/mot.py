@@ -123,7 +123,7 @@ def _rows(path: Path) -> Iterator[list[float]]:
     sheet = Sheet(
         path, lambda cells: (sum(_number(cell) is not None for cell in cells),), SEPARATORS + " "
     )
-    begun, passed = False, 0
+    begun, passed, marks = False, 0, set[str]()
     for line, cells in sheet:
         filled = [place for place, cell in enumerate(cells) if cell]
         cells = cells[filled[0] : filled[-1] + 1]
@@ -138,6 +138,11 @@ def _rows(path: Path) -> Iterator[list[float]]:
         )
         if len(row) < 7 or row[0] % 1 or row[0] < 0:
             raise AaverError(f"{path}, line {line}: not {LAYOUT}")
+        marks |= {mark for mark in ".," for cell in cells[:7] if mark in cell}
+        if len(marks) > 1:
+            raise AaverError(
+                f"{path}, line {line}: its numbers have points and commas; leave out thousands marks"
+            )
         if min(row[4:6]) <= 0:
             raise AaverError(f"{path}, line {line}: the box has no area")
         yield row

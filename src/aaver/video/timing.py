@@ -14,9 +14,10 @@ from aaver.video.clip import Jump
 
 Packet: TypeAlias = "av.Packet[Any]"
 
-# In a format whose stamps may jump, these are jumps: the first is FFmpeg's own threshold, and
-# recorders that set their clock each second step back by less than the second.
-JUMP_FORWARDS, JUMP_BACK = 10_000, 2000
+# In a format whose stamps may jump, a longer step forwards is a jump. It is FFmpeg's own threshold.
+JUMP_FORWARDS = 10_000
+# A step back is one too, unless reordered frames explain it, or Dahua's resetting of each second.
+REORDERED_FRAMES, DAHUA_DRIFT = 4, 2000
 LONGEST_REORDERING = 2000  # from decoding a frame to showing it
 USUAL_RATE = 25  # only for the length of a single frame that nothing else tells
 
@@ -61,6 +62,10 @@ class Clock:
 
     def _steadied(self) -> Iterator[Packet]:
         step, clock, before = round(self.step / self.tick), None, None
+        back = (
+            DAHUA_DRIFT if self._container.format.name == "dhav" else REORDERED_FRAMES * self.step
+        )
+        forwards = max(JUMP_FORWARDS, 2 * self.step)
         for packet, following in pairwise(chain(self._demuxed(), [None])):
             assert packet is not None
             stamp, after = _decoded_at(packet), following and _decoded_at(following)
@@ -69,9 +74,9 @@ class Clock:
                 delay = 0
             if clock is None:
                 clock = -delay
-            elif stamp is None or before is None or _is_stray(before, stamp, after):
+            elif stamp is None or before is None or is_stray(before, stamp, after):
                 clock, stamp = clock + step, None if before is None else before + step
-            elif -JUMP_BACK <= (stamp - before) * self.tick <= JUMP_FORWARDS:
+            elif -back <= (stamp - before) * self.tick <= forwards:
                 clock += stamp - before
             else:
                 clock += step
@@ -85,6 +90,6 @@ def _decoded_at(packet: Packet) -> int | None:
     return packet.pts if packet.dts is None else packet.dts
 
 
-def _is_stray(before: int, stamp: int, after: int | None) -> bool:
+def is_stray(before: float, stamp: float, after: float | None) -> bool:
     """One damaged stamp lies outside its neighbours, which are in order."""
     return after is not None and before <= after and not before <= stamp <= after
