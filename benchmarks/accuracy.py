@@ -1,6 +1,6 @@
 """The fast model's scores.
 
-python benchmarks/accuracy.py bundled DATA...    the bundled model, in int8 and unquantised
+python benchmarks/accuracy.py bundled DATA...    the bundled model, in int8 and unquantised, centred
 python benchmarks/accuracy.py MINUTES DATA       the fast recipe, trained for so long on DATA
 """
 
@@ -35,6 +35,6 @@ with tempfile.TemporaryDirectory() as folder:
         print(f"Trained in {(time.monotonic() - start) / 60:.1f} minutes")
     for source in sources:
         for model in models:
-            scores = aaver.evaluate(source, model)
+            scores = aaver.evaluate(source, model, centre=what == "bundled")
             print(f"\n{source}: mAP {scores['mAP']:.2f}")
             print_scores(scores)

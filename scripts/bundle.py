@@ -95,13 +95,13 @@ def judged(model, runs):
     sites, card = [], model.card
     with tempfile.TemporaryDirectory() as folder:
         drawings = write_drawn(folder, vehicles=90, cameras=4, views=1, seed=2000)
-        held_out = [runs / f"labels/{name}-held-out.csv" for name in ("veri-train", "vric-train")]
-        for data in read_datasets([*held_out, drawings]):
+        held_out = runs / "labels/veri-train-held-out.csv"  # the first model saw all of vric-train
+        for data in read_datasets([held_out, drawings]):
             records = data.training_records()
             described = model.describe([record.image for record in records], progress=True)
             sites.append((described.embedding, records))
             # Many sites see every vehicle from one end.
-            for end in ("front", "rear") if data.source == held_out[0] else ():
+            for end in ("front", "rear") if data.source == held_out else ():
                 rows = [n for n in range(len(records)) if described.facing(n).endswith(end)]
                 sites.append((described.embedding[rows], [records[n] for n in rows]))
     card = replace(
@@ -118,7 +118,8 @@ def pack_bundled(data, runs):
     card = replace(model.card, **judged(model, runs))
     save_model(load_graph(model.file.path), card, BUNDLED / MODEL)
     full = Origin.open(runs / "full")
-    write_halved(BUNDLED / WEIGHTS, full.tensors, full.card)
+    tensors = {name: t for name, t in full.tensors.items() if not name.startswith("deep_head.")}
+    write_halved(BUNDLED / WEIGHTS, tensors, full.card)
 
 
 def pack_strong(runs):

@@ -4,7 +4,7 @@
     aaver train HOLDOUT --out RUN --set stages.joint.epochs=10
     python scripts/fit_verdicts.py HOLDOUT VRIC_TRAIN RUN
 
-The bundled model has seen all the real training vehicles, so a model of the same recipe stands in.
+These serve a model that has no weights of its own, such as one that a user has trained.
 The held-out vehicles are too few to have many look-alikes. VRIC and new drawings bring those.
 """
 

@@ -21,14 +21,14 @@ class Parts(NamedTuple):
     global_vector: Tensor
     local_vector: Tensor
     texture_vector: Tensor
-    deep_vector: Tensor | None = None
 
 
 class FastNet(nn.Module):
     """RGB pixels (N, S, S, 3) to the outputs of a model file.
 
-    The heads' vectors are joined at the given `lengths`. `projection` then shortens the
+    The three heads' vectors are joined at the given `lengths`. `projection` then shortens the
     result; it is fitted after training, not by gradients.
+    The `deep_head` serves only to learn from a teacher.
     With `mirror`, the outputs are averaged over each image and its mirror image.
     """
 
@@ -42,7 +42,7 @@ class FastNet(nn.Module):
         local_head: LocalHead,
         texture_head: TextureHead,
         deep_head: DeepHead | None,
-        lengths: tuple[float, ...],
+        lengths: tuple[float, float, float],
         dimensions: int,
         mirror: bool,
         attributes: bool,
@@ -59,7 +59,6 @@ class FastNet(nn.Module):
         self.lengths = lengths
         self.mirror = mirror
         joined = global_head.features + local_head.features + texture_head.features
-        joined += deep_head.features if deep_head else 0
         self.projection = nn.Linear(joined, min(dimensions, joined), bias=False)
         nn.init.orthogonal_(self.projection.weight)
         self.attributes = AttributeHead(joined) if attributes else None
@@ -80,15 +79,13 @@ class FastNet(nn.Module):
             self.local_head(middle, deep, chosen, gaussians),
             self.texture_head(middle),
         ]
-        if self.deep_head:
-            vectors.append(self.deep_head(vectors[:2]))
         if mirror:
             vectors = [vector.unflatten(0, (2, -1)).mean(dim=0) for vector in vectors]
         return Parts(pose, keypoints, selected, *vectors)
 
     def joined(self, parts: Parts) -> Tensor:
-        vectors = (parts.global_vector, parts.local_vector, parts.texture_vector, parts.deep_vector)
-        pairs = ((n, v) for n, v in zip(self.lengths, vectors, strict=True) if v is not None)
+        vectors = (parts.global_vector, parts.local_vector, parts.texture_vector)
+        pairs = zip(self.lengths, vectors, strict=True)
         return torch.cat([length * F.normalize(vector.float()) for length, vector in pairs], dim=1)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:

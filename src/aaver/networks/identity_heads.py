@@ -69,7 +69,6 @@ class DeepHead(nn.Module):
     def __init__(self, inputs: int, width: int, features: int) -> None:
         super().__init__()
         self.features = features
-        # Convolutions of one cell, since those are what an export to int8 quantises.
         self.layers = nn.Sequential(conv_block(inputs, width, 1), nn.Conv2d(width, features, 1))
 
     def forward(self, vectors: Sequence[Tensor]) -> Tensor:

@@ -56,7 +56,7 @@ def _fast(config: FastNetwork, pretrained: bool) -> FastNet:
         DeepHead(sum(channels[1:]) + config.local_width, config.deep_width, config.dimensions)
         if config.deep_width
         else None,
-        (1, config.local_weight, config.texture_weight, config.deep_weight),
+        (1, config.local_weight, config.texture_weight),
         config.dimensions,
         config.mirror,
         config.attributes,

@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from aaver.networks.pose_head import Pose
 from aaver.pose import KEYPOINTS
-from aaver.training.data import UNKNOWN, Batch, TrainingData
+from aaver.training.data import UNKNOWN
 from aaver.training.losses import target_maps
-from aaver.training.recipe import FastLosses, IdentityLosses
+from aaver.training.recipe import IdentityLosses
 
 SURELY_VISIBLE = 5
 
@@ -44,26 +44,19 @@ class CosineSoftmax(nn.Module):
         return total
 
 
-class DeepLoss(nn.Module):
-    """The deep vector follows a teacher's, or without one learns identity as the others do."""
+class TeacherLoss:
+    """One minus the cosine to a teacher's vectors (images, D), cut or filled up to `features`."""
 
-    def __init__(self, features: int, data: TrainingData, config: FastLosses) -> None:
-        super().__init__()
-        self.config, self.targets = config, data.teacher_vectors
-        if self.targets is None:
-            self.softmax = CosineSoftmax(features, data.vehicle_sources, config)
-            return
+    def __init__(self, vectors: Tensor, features: int) -> None:
         # The principal components, in a fixed order and sign, so that a later run goes on alike.
-        values = torch.linalg.eigh((self.targets.T @ self.targets).double()).eigenvectors
-        axes = values.flip(1)[:, :features].float()
+        axes = torch.linalg.eigh((vectors.T @ vectors).double()).eigenvectors
+        axes = axes.flip(1)[:, :features].float()
         axes = axes * axes.pow(3).sum(dim=0).sign()
-        self.targets = F.normalize(F.pad(self.targets @ axes, (0, features - axes.shape[1])))
+        self.targets = F.normalize(F.pad(vectors @ axes, (0, features - axes.shape[1])))
 
-    def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        if self.targets is None:
-            return self.softmax.with_contrast(vectors, batch.vehicles)
-        targets = self.targets[batch.rows.cpu()].to(vectors.device)
-        return self.config.teacher * (1 - F.cosine_similarity(vectors.float(), targets)).mean()
+    def __call__(self, vectors: Tensor, rows: Tensor) -> Tensor:
+        targets = self.targets[rows.cpu()].to(vectors.device)
+        return (1 - F.cosine_similarity(vectors.float(), targets)).mean()
 
 
 def contrastive_loss(vectors: Tensor, vehicles: Tensor, temperature: float) -> Tensor:

@@ -69,7 +69,6 @@ class FastNetwork(Network):
     frozen_stride: Literal[0, 2, 4, 8] = 0
     frozen_filters: bool = False
     deep_width: Annotated[int, Field(ge=0, le=8192)] = 0
-    deep_weight: Weight = 1.0
     attributes: bool = False
 
 

@@ -13,7 +13,7 @@ from aaver.networks.paper import PaperNet
 from aaver.training import losses
 from aaver.training.data import Batch, TrainingData
 from aaver.training.decoys import make_decoys
-from aaver.training.fast_losses import CosineSoftmax, DeepLoss, pose_losses
+from aaver.training.fast_losses import CosineSoftmax, TeacherLoss, pose_losses
 from aaver.training.objective import Mask, Objective
 from aaver.training.recipe import FastRecipe, PaperRecipe
 from aaver.training.tuning import TuneStage
@@ -149,9 +149,9 @@ class JointStage(Objective):
             self.softmaxes,
         ]
         self.deep = None
-        if network.deep_head:
-            self.deep = DeepLoss(network.deep_head.features, data, recipe.losses)
-            self.heads += [network.deep_head, self.deep]
+        if network.deep_head and data.teacher_vectors is not None:
+            self.deep = TeacherLoss(data.teacher_vectors, network.deep_head.features)
+            self.heads += [network.deep_head]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         config, count = self.config, len(batch.pixels)
@@ -168,8 +168,9 @@ class JointStage(Objective):
         )
         weighted = {name: getattr(config, name) * value for name, value in pose.items()}
         deep = {}
-        if self.deep and parts.deep_vector is not None:
-            deep["deep"] = self.deep(parts.deep_vector[:count], batch)
+        if self.deep and self.network.deep_head:
+            vectors = self.network.deep_head([parts.global_vector, parts.local_vector])
+            deep["deep"] = config.teacher * self.deep(vectors[:count], batch.rows)
         return {"global": config.whole * whole, "local": config.local * local, **weighted, **deep}
 
 

@@ -76,16 +76,8 @@ def train(
     deadline = None if minutes is None else time.monotonic() + 60 * minutes
     run, changes = Run(Path(out)), changes or Changes()
     origin = None if start_from is None else Origin.open(start_from)
-    if (
-        origin
-        and recipe is None
-        and origin.recipe().network.kind == "siglip"
-        and not origin.recipe().has_stage("tune")
-    ):
-        config = load_recipe("siglip", {**FINE_TUNING["siglip"], **(settings or {})})
-    elif origin and recipe is None:
-        gentle = FINE_TUNING.get(origin.recipe().network.kind, {})
-        config = origin.recipe({**gentle, **(settings or {})})
+    if origin and recipe is None:
+        config = _fine_tuning(origin, settings or {})
     else:
         config = load_recipe(recipe or run.saved_recipe() or DEFAULT_RECIPE, settings)
     if origin is None and config.network.kind == "siglip":
@@ -155,6 +147,13 @@ def train(
             finish(network, config, card, images, run)
         accelerator.wait_for_everyone()
     return Trained(run.model_file, steps, images.failed)
+
+
+def _fine_tuning(origin: Origin, settings: Mapping[str, object]) -> Recipe:
+    own = origin.recipe()
+    gentle = {**FINE_TUNING.get(own.network.kind, {}), **settings}
+    is_untuned = own.network.kind == "siglip" and not own.has_stage("tune")  # as `open` is
+    return load_recipe("siglip", gentle) if is_untuned else origin.recipe(gentle)
 
 
 def _require_labels(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,33 +64,34 @@ def detected_samples(
 
     The choice depends on places in the recording alone, not on where it is cut or was stopped.
     """
+    jobs = _chosen(frames, rate, after, detection.thumbnail if detection else None)
+    for job, found, panned in ordered_map(partial(_detect, detector), jobs):
+        detection = found or detection
+        assert detection is not None  # the first frame always differs
+        yield Sample(job.clip, job.frame, detection.boxes, detection, panned)
 
-    def sampled(
-        before: Thumbnail | None,
-    ) -> Iterator[tuple[Clip, Frame, Thumbnail | None, Thumbnail | None]]:
-        slot = after * rate // 1000
-        for clip, frame in frames:
-            if (own := (clip.origin + frame.position) * rate // 1000) > slot:
-                slot, thumbnail = own, frame.thumbnail()
-                is_new = differs(thumbnail, before)
-                yield clip, frame, thumbnail if is_new else None, before
-                before = thumbnail if is_new else before
 
-    def detect(
-        job: tuple[Clip, Frame, Thumbnail | None, Thumbnail | None],
-    ) -> Sample | tuple[Clip, Frame]:
-        clip, frame, thumbnail, before = job
-        if thumbnail is None:
-            return clip, frame
-        found = Detection(thumbnail, detector.find(frame.image, VIDEO_SIZE))
-        return Sample(
-            clip, frame, found.boxes, found, before is not None and has_panned(thumbnail, before)
-        )
+class _Job(NamedTuple):
+    clip: Clip
+    frame: Frame
+    thumbnail: Thumbnail | None  # None for a still frame
+    before: Thumbnail | None  # the last that was not still
 
-    for result in ordered_map(detect, sampled(detection and detection.thumbnail)):
-        if isinstance(result, Sample):
-            detection = result.detection
-            yield result
-        else:
-            assert detection is not None
-            yield Sample(*result, detection.boxes, detection)
+
+def _chosen(
+    frames: Iterable[tuple[Clip, Frame]], rate: float, after: int, before: Thumbnail | None
+) -> Iterator[_Job]:
+    slot = after * rate // 1000
+    for clip, frame in frames:
+        if (own := (clip.origin + frame.position) * rate // 1000) > slot:
+            slot, thumbnail = own, frame.thumbnail()
+            is_new = differs(thumbnail, before)
+            yield _Job(clip, frame, thumbnail if is_new else None, before)
+            before = thumbnail if is_new else before
+
+
+def _detect(detector: Detector, job: _Job) -> tuple[_Job, Detection | None, bool]:
+    if job.thumbnail is None:
+        return job, None, False
+    found = Detection(job.thumbnail, detector.find(job.frame.image, VIDEO_SIZE))
+    return job, found, job.before is not None and has_panned(job.thumbnail, job.before)
