@@ -129,7 +129,7 @@ def make_open(path):
         arrays[f"attributes.to_{name}.bias"] = np.zeros(len(weight))
     untuned = {"network.lengths": [1], "network.dimensions": WIDTH, "stages.tune.epochs": 0}
     recipe = load_recipe("siglip", {"name": "open", **untuned}).model_dump()
-    licence = f"Apache-2.0, as is {REPOSITORY}, from which it is made"
+    licence = f"{REPOSITORY}: Apache-2.0"
     # Drawings cannot tell how alike real strangers look, so a gallery has to measure that.
     card = Card("open", SIZE, SIZE, recipe, licences=[licence])
     write_tensors(path, {k: torch.tensor(v).half() for k, v in arrays.items()}, card.to_metadata())

@@ -60,9 +60,7 @@ def test_both_towers_agree_with_transformers(open_model, crops):
 
 def test_open_has_seen_nothing_and_strong_says_what_it_has(open_model, strong):
     card = open_model.card
-    assert card.licences[0].startswith("Apache-2.0") and not (
-        card.trained_on or card.training_files
-    )
+    assert card.licences[0].endswith("Apache-2.0") and not (card.trained_on or card.training_files)
     assert "research" not in " ".join(card.licences) and "keypoints" not in open_model.file.outputs
     assert "research use only" in " ".join(strong.card.licences)
     assert strong.card.training_files >= aaver.Embedder().card.training_files
