@@ -65,7 +65,8 @@ def write_assembled(weights: Path, path: Path) -> None:
 def assemble(ours: Weights, network: dict[str, Any]) -> onnx.ModelProto:
     """`ours` are the tensors of `networks/siglip.py`, and `network` is that table of its recipe.
 
-    A partner, which is a fast model, adds its vector and its pose.
+    A partner, which is a fast model, adds its vector and its pose, and has half the say on type
+    and colour.
     """
     tower = tuned_tower(ours)
     graph, op = tower.graph, tower.graph.op
@@ -93,6 +94,8 @@ def assemble(ours: Weights, network: dict[str, Any]) -> onnx.ModelProto:
             op("Mul", outputs["embedding"], (1 - share) ** 0.5),
             op("Mul", theirs["embedding"], share**0.5),
         )
+        for name in [name for name in ATTRIBUTES if name in theirs]:
+            outputs[name] = op("Mean", outputs[name], theirs[name])
         outputs = {**theirs, **outputs, "embedding": op("Concat", *halves, axis=1)}
     return graph.model(ONE_IMAGE, outputs)
 

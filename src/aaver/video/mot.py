@@ -141,7 +141,7 @@ def _rows(path: Path) -> Iterator[list[float]]:
         marks |= {mark for mark in ".," for cell in cells[:7] if mark in cell}
         if len(marks) > 1:
             raise AaverError(
-                f"{path}, line {line}: its numbers have points and commas; leave out thousands marks"
+                f"{path}, line {line}: its numbers have points and commas; use no thousands mark"
             )
         if min(row[4:6]) <= 0:
             raise AaverError(f"{path}, line {line}: the box has no area")
