@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -146,10 +146,13 @@ def test_removing_puts_no_copy_into_the_temporary_folder(tmp_path, small):
 def test_a_wait_for_another_writer_is_said_and_can_be_stopped(gallery, location):
     put(gallery, strangers(2))
     command = [sys.executable, "-m", "aaver", "gallery", "clock", location, "north", "5s"]
-    with (
-        gallery.database.writing(),
-        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as waiter,
-    ):
+    # A shell's background jobs inherit an ignored Ctrl-C, unless a handler is set when they start.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGINT, before)
+        stack.enter_context(gallery.database.writing())
+        waiter = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        stack.callback(waiter.kill)
         assert "Waiting for another program" in waiter.stderr.readline()
         waiter.send_signal(signal.SIGINT)
         assert waiter.wait(20) != 0

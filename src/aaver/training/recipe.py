@@ -68,6 +68,7 @@ class FastNetwork(Network):
     mirror: bool = True
     frozen_stride: Literal[0, 2, 4, 8] = 0
     frozen_filters: bool = False
+    frozen_norms: bool = False
     deep_width: Annotated[int, Field(ge=0, le=8192)] = 0
     attributes: bool = False
 

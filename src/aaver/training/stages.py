@@ -141,6 +141,9 @@ class JointStage(Objective):
         self.frozen = layers_up_to(network.trunk, recipe.network.frozen_stride)
         if recipe.network.frozen_filters:  # few weights, whose gradient is slow on a CPU
             self.frozen += [f for f in depthwise_filters(network.trunk) if f.kernel_size[0] > 3]
+        if recipe.network.frozen_norms:
+            parts = (*network.trunk.modules(), *network.pose.modules())
+            self.frozen += [p for p in parts if isinstance(p, nn.BatchNorm1d | nn.BatchNorm2d)]
         self.heads = [
             network.pose,
             network.global_head,

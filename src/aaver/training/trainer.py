@@ -41,6 +41,7 @@ FINE_TUNING: dict[str, dict[str, object]] = {
         "stages.joint.epochs": 15,
         "stages.joint.learning_rate": 4e-4,
         "stages.joint.pose_repeats": 1,
+        "network.frozen_norms": True,  # one site's statistics would move the key-points
     },
     "siglip": {"name": "fine-tuned", "stages.tune.epochs": 10},
 }
