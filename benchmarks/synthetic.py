@@ -56,20 +56,22 @@ class Traffic:
         return self.random.standard_normal((count, self.length), "f4") * scales
 
 
-def put(gallery, described, cameras, times=None, vehicles=None, **others):
+def put(gallery, described, cameras, times=None, vehicles=None, paths=None, **others):
     """Store sightings that have no picture. The first bytes of a vector stand in for its crop."""
     model, nothing = gallery.model.file.digest, [None] * len(cameras)
-    columns = zip(described, cameras, times or nothing, vehicles or nothing, strict=True)
+    columns = zip(
+        described, cameras, times or nothing, vehicles or nothing, paths or nothing, strict=True
+    )
     new = (
         NewSighting(
             view.vector[:4].tobytes(),
             camera,
-            "vector",
+            path or "vector",
             view,
             [b"crop" + view.vector[:4].tobytes()],
             **{"side": 100, "time": time, "vehicle": vehicle, **others},
         )
-        for view, camera, time, vehicle in columns
+        for view, camera, time, vehicle, path in columns
     )
     for some in batched(new, 10_000):
         with gallery.database.writing() as connection:

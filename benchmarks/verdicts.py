@@ -14,8 +14,9 @@ from collections import Counter
 import numpy as np
 
 import aaver
-from aaver.api.matching import Query
+from aaver.api.matching import SHORTLIST, Query
 from aaver.evaluation.calibrating import calibration_error
+from aaver.evaluation.metrics import average_precision
 from synthetic import put
 
 HALVES = 20
@@ -38,12 +39,10 @@ def answers(model, queries, stored):
 def show(title, found):
     right = [is_right for _, best, is_right, _ in found if best.verdict == "same"]
     judged = np.array([(b.probability, r) for _, b, r, _ in found if b.probability is not None])
-    lost = [r for _, best, r, _ in found if best.verdict == "different"]
     print(
         f"{title:28} precision {100 * np.mean(right):.1f}, "
         f"recall {100 * sum(right) / sum(present for *_, present in found):.1f}, "
-        f"calibration error {calibration_error(*judged.T):.3f}, "
-        f"`different` right {100 - 100 * np.mean(lost):.1f}"
+        f"calibration error {calibration_error(*judged.T):.3f}"
     )
 
 
@@ -84,6 +83,38 @@ def shuffled(held, seed):
     return np.random.default_rng(seed).permutation(sorted({r.vehicle for r, _ in held})).tolist()
 
 
+def different(model, queries, held):
+    """Judge every pair of a query and a picture on another camera."""
+    said = {True: [], False: []}
+    with aaver.Gallery(None, model) as gallery:
+        records, described = zip(*held, strict=True)
+        put(gallery, described, [r.camera for r in records], vehicles=[r.vehicle for r in records])
+        for record, view in queries:
+            for match in gallery.search(Query("", view), len(held)):
+                if match.camera != record.camera:
+                    said[match.vehicle == record.vehicle].append(match.verdict == "different")
+    true, strangers = (100 * np.mean(said[key]) for key in (True, False))
+    print(f"`different` is said of {true:.1f} % of true matches, {strangers:.1f} % of strangers")
+
+
+def reranking(model, queries, held):
+    """The mAP within the shortlist, without a query's own vehicle on its own camera."""
+    with aaver.Gallery(None, model) as gallery:
+        records, described = zip(*held, strict=True)
+        put(gallery, described, [r.camera for r in records], vehicles=[r.vehicle for r in records])
+        for rerank in (False, True):
+            scores = []
+            for record, view in queries:
+                found = gallery.search(Query("", view), SHORTLIST // 2, rerank=rerank)
+                own = record.vehicle, record.camera
+                right = [m.vehicle == own[0] for m in found if (m.vehicle, m.camera) != own]
+                places = np.flatnonzero(right)
+                scores.append(
+                    average_precision(places - np.arange(len(places))) if any(right) else 0
+                )
+            print(f"search with rerank={rerank}: mAP {100 * np.mean(scores):.1f}")
+
+
 def linking(model, everything):
     with aaver.Gallery(None, model) as gallery:
         records, described = zip(*everything, strict=True)
@@ -107,6 +138,8 @@ def main(data, model=None):
     )
     halves(model, queries, held)
     look_alikes(model, queries, held)
+    different(model, queries, held)
+    reranking(model, queries, held)
     linking(model, list({r.path.name: (r, view) for r, view in held + queries}.values()))
 
 

@@ -6,23 +6,21 @@ DATA holds veri-small, veri-train, vric-train and cars.
 """
 
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from fit_verdicts import by_end, fitted
 from label_data import write_labels
 from make_open import make_open
 
 import aaver
 from aaver.datasets import read_datasets
 from aaver.datasets.drawn import write_drawn
-from aaver.evaluation.calibrating import Searches, fit_weights, mock_searches
 from aaver.inference.assembly import assemble
 from aaver.inference.graph import load_graph, save_model, with_card
 from aaver.inference.shipped import BUNDLED, MODEL, WEIGHTS
-from aaver.retrieval.calibration import spread_of
-from aaver.retrieval.centring import SITE_SAMPLE
+from aaver.retrieval.centring import SITE_SAMPLE, spread_of
 from aaver.training.memory import reuse_freed_memory
 from aaver.training.weights import Origin, write_tensors
 
@@ -92,24 +90,11 @@ def write_halved(path, tensors, card):
 
 def judged(model, runs):
     """Return the spread and the verdicts' weights, from vehicles that it was not trained on."""
-    sites, card = [], model.card
-    with tempfile.TemporaryDirectory() as folder:
-        drawings = write_drawn(folder, vehicles=90, cameras=4, views=1, seed=2000)
-        held_out = runs / "labels/veri-train-held-out.csv"  # the first model saw all of vric-train
-        for data in read_datasets([held_out, drawings]):
-            records = data.training_records()
-            described = model.describe([record.image for record in records], progress=True)
-            sites.append((described.embedding, records))
-            # Many sites see every vehicle from one end.
-            for end in ("front", "rear") if data.source == held_out else ():
-                rows = [n for n in range(len(records)) if described.facing(n).endswith(end)]
-                sites.append((described.embedding[rows], [records[n] for n in rows]))
-    card = replace(
-        card, spread=spread_of(np.random.default_rng(0).permutation(sites[0][0])[:SITE_SAMPLE])
-    )
-    searches = [mock_searches(*site, card) for site in sites]
-    weights = fit_weights(Searches(*map(np.concatenate, zip(*searches, strict=True))), pull=0)
-    return {"spread": card.spread, "calibration": weights.round(3).tolist()}
+    records = aaver.read_dataset(runs / "labels/veri-train-held-out.csv").training_records()
+    described = model.describe([record.image for record in records], progress=True)
+    spread = spread_of(np.random.default_rng(0).permutation(described.embedding)[:SITE_SAMPLE])
+    sites = by_end(replace(model.card, spread=spread), described, records)
+    return {"spread": spread, "verdict_weights": fitted(sites).tolist()}
 
 
 def pack_bundled(data, runs):

@@ -7,7 +7,6 @@ import pytest
 
 import aaver
 from aaver import AaverError
-from aaver.gallery import schema
 from aaver.journeys.travel import read_travel_times
 from aaver.retrieval import approximate
 from vectors import again, put, strangers
@@ -55,6 +54,10 @@ def test_the_table_counts_matched_trips_beside_each_cameras_total(road, location
         "destination_sightings": 20,
         "destination_matched_share": 1,
         "destination_recorded_hours": None,
+        "estimated_trips": pytest.approx(20, abs=0.3),
+        "low": 20,
+        "high": 20,
+        "thin": False,
     }
     with (tmp_path / "out/origin_destination.csv").open() as file:
         assert list(csv.DictReader(file)) == [
@@ -178,7 +181,5 @@ def test_travel_times_take_other_words_and_name_what_they_do_not_use(tmp_path, c
 
 
 def test_each_link_keeps_its_probability(road):
-    road.link()
-    with road.database.reading() as connection:
-        rows = connection.execute(schema.joins.select()).all()
-    assert {row[:2] for row in rows} == ALL and all(0.8 <= row.probability <= 1 for row in rows)
+    chances = {row["sighting"]: row["probability"] for row in road.link().journeys}
+    assert all(chances[first] is None and 0.9 < chances[second] < 1 for first, second in ALL)

@@ -24,12 +24,22 @@ def test_a_folder_is_searched_in_order_of_cosine(small, few, crops):
     assert [match.similarity for match in answer] == pytest.approx(-np.sort(-cosines), abs=1e-5)
 
 
-def test_reranked_matches_follow_rerank(gallery):
-    vectors = again(strangers(20).repeat(6, axis=0), noise=1.5)
-    put(gallery, vectors[1:])
-    expected = aaver.rerank(vectors[:1], vectors[1:], top=10).indices[0] + 1
-    reranked = [match.id for match in ask(gallery, vectors[0], rerank=True, centre=False)]
-    assert reranked == expected.tolist() != [m.id for m in ask(gallery, vectors[0], centre=False)]
+def test_reranking_takes_its_neighbourhood_from_the_sightings_that_a_vehicle_has(gallery):
+    def ranked(query, **options):
+        return [match.id for match in ask(gallery, query, centre=False, **options)]
+
+    vehicles = strangers(60)
+    put(gallery, again(vehicles, noise=0.6))
+    assert all(ranked(query, rerank=True) == ranked(query) for query in vehicles[:10])
+    put(gallery, again(vehicles.repeat(5, axis=0), seed=2, noise=0.6))
+    queries = again(vehicles, seed=3, noise=2.5)
+
+    def found(**options):
+        owners = np.append(np.arange(60), np.arange(60).repeat(5))
+        best = (np.array(ranked(query, top=6, **options)) - 1 for query in queries)
+        return np.mean([owners[rows] == n for n, rows in enumerate(best)])
+
+    assert found(rerank=True) > found() + 0.02
 
 
 def test_a_query_may_be_several_images_or_a_stored_sighting(gallery, small, crops):
@@ -86,7 +96,28 @@ def test_a_vehicle_is_seen_before_or_not(gallery):
         [n] for n in range(1, 11)
     ]
     unknown = [ask(gallery, vector).seen_before for vector in vehicles[50:]]
-    assert True not in unknown and False in unknown
+    assert True not in unknown
+    assert ask(gallery, unit(-vehicles[:50].sum(axis=0)), top=50)[-1].verdict == "different"
+
+
+def test_a_filter_changes_no_verdict(gallery):
+    (vehicle,) = strangers(1, seed=7)
+    for seed, camera in enumerate(("north", "south")):
+        put(gallery, strangers(40, seed), camera, 60 * np.arange(40))
+        put(gallery, again(vehicle[None], seed, noise=0.9 + 0.1 * seed), camera, 9000)
+    everything = {m.id: (m.probability, m.verdict) for m in ask(gallery, vehicle, top=99)}
+    for options in ({"cameras": "south"}, {"since": "2026-04-01 04:00"}, {"centre": False}):
+        found = ask(gallery, vehicle, **options)
+        assert found and all(everything[m.id] == (m.probability, m.verdict) for m in found)
+
+
+def test_lack_of_evidence_is_unsure_however_large_the_gallery(gallery):
+    vehicles = strangers(3000)
+    put(gallery, vehicles)
+    matches = ask(gallery, again(vehicles[:1], noise=2.5)[0], top=3000)
+    (weak,) = (match for match in matches if match.id == 1)
+    assert weak.probability < 0.1 and weak.verdict == "unsure"
+    assert np.mean([match.verdict == "different" for match in matches]) > 0.7
 
 
 def test_a_best_match_among_many_or_beside_a_look_alike_is_weaker_evidence(gallery):

@@ -105,4 +105,4 @@ def test_generated_requests_meet_no_server_error(api, tmp_path):
     ]
     command = [sys.executable, "-m", "schemathesis.cli", "run", str(url), *options]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert run.returncode == 0 and "Tested: 20" in run.stdout, run.stdout
+    assert run.returncode == 0 and "Tested: 24" in run.stdout, run.stdout

@@ -1,6 +1,6 @@
 """`aaver.compare`: are two pictures of one vehicle?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,14 +8,11 @@ import numpy as np
 
 from aaver.files import PathLike
 from aaver.images import ImageSource
-from aaver.inference.card import Card
 from aaver.inference.drawing import Tile, check_picture, save_picture
 from aaver.inference.embedder import Embedder, as_embedder
 from aaver.ingest.pictures import Choice, Cropper, DescribedCrop, as_detector
-from aaver.retrieval.calibration import UNKNOWN, Verdict
-from aaver.retrieval.distances import Vectors
-from aaver.retrieval.judging import Judge
-from aaver.retrieval.site import Site
+from aaver.retrieval.evidence import facings_of
+from aaver.retrieval.judging import UNKNOWN, Judge, Known, Looks, Verdict
 
 if TYPE_CHECKING:
     from aaver.video.detector import Detector
@@ -47,24 +44,21 @@ def compare(
         for source, box in zip((first, second), boxes, strict=True)
     ]
     problems = [f"{each.name}: {each.problem}" for each in seen if each.problem]
-    result = weigh(seen[0].described.vector, seen[1].described.vector, embedder.card, problems)
+    judge, vectors = Judge.of(embedder.card), np.array([each.described.vector for each in seen])
+    looks = judge.looks(vectors, facings_of(each.described.orientation for each in seen))
+    result = weigh(judge, looks, problems, Known())
     if picture is not None:
         titles = ("", describe_match(result.similarity, result.probability, result.verdict))
         save_picture(Path(picture), [list(map(to_tile, seen, titles))])
     return result
 
 
-def weigh(
-    first: Vectors, second: Vectors, card: Card, problems: list[str], site: Site | None = None
-) -> Comparison:
+def weigh(judge: Judge, pair: Looks, problems: list[str], known: Known) -> Comparison:
     """A pair is a search in a gallery of one."""
-    cosine = (second[None] @ first).clip(-1, 1)
-    (verdict,) = (
-        Judge.of(card, site)
-        .among(np.zeros(1, np.intp))
-        .verdicts(cosine, second[None], np.arange(1))
-    )
-    return Comparison(round(cosine.item(), 6), *(UNKNOWN if problems else verdict), problems)
+    first, second = pair.take([0]), pair.take([1])
+    (verdict,) = replace(judge, vehicles=1).verdicts(first, second, second, [known])
+    cosine = float(np.clip(pair.vectors[0] @ pair.vectors[1], -1, 1))
+    return Comparison(round(cosine, 6), *(UNKNOWN if problems else verdict), problems)
 
 
 def to_tile(seen: DescribedCrop, title: str) -> Tile:

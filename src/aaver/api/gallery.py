@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
 from aaver import times
-from aaver.api import linking
 from aaver.api.comparing import Comparison, weigh
+from aaver.api.labelling import safe_labels
 from aaver.api.matching import Matcher, Matches, Query, QueryOptions
 from aaver.console import note
 from aaver.errors import AaverError, DamageError, UsageError, command, needs_extra
@@ -20,7 +20,7 @@ from aaver.gallery import cameras, removing, reviews, salvaging, settings
 from aaver.gallery.copying import copy_gallery
 from aaver.gallery.database import Connection, State, read_state
 from aaver.gallery.filters import Filter, Names, as_list, has_any_attributes, list_ids
-from aaver.gallery.links import read_journeys
+from aaver.gallery.known import read_known
 from aaver.gallery.migrations import upgrade
 from aaver.gallery.models import read_model
 from aaver.gallery.nearest import View, open_index
@@ -28,7 +28,8 @@ from aaver.gallery.opening import connect, create_gallery, own_files
 from aaver.gallery.reembedding import reembed
 from aaver.gallery.renaming import rename
 from aaver.gallery.sightings import Sighting, count_where, read_crops, read_sightings, require
-from aaver.gallery.site import camera_number
+from aaver.gallery.site import stored_looks
+from aaver.gallery.spot_checks import SpotCheck, draw_spot_check, read_spot_check
 from aaver.gallery.storing import Added
 from aaver.gallery.words import has_words
 from aaver.images import ImageSource
@@ -38,10 +39,11 @@ from aaver.inference.workers import workers_at
 from aaver.ingest.pictures import Choice, Cropper, as_detector
 from aaver.ingest.sources import read_sources
 from aaver.ingest.stills import Describer, add_stills
-from aaver.journeys.tables import Journeys
 from aaver.journeys.travel import TravelTimes
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # SciPy is slow to import, so whatever links is imported late
+    from aaver.api.adapting import Adapted
+    from aaver.journeys.tables import Journeys
     from aaver.video.detector import Detector
 
 
@@ -214,12 +216,10 @@ class Gallery:
             found = read_sightings(connection, ZoneInfo(state.zone), [first, second])
             card, view = self._model_of(connection, state).card, self._view_of(connection, state)
             assert view is not None
-            one, other = (
-                view.site.centre(described.vector, camera_number(connection, each.camera))
-                for each, described in found
-            )
+            looks = stored_looks(connection, view.judge(card), found)
+            (known,) = read_known(connection, first, [second])
         problems = [f"sighting {each.id}: {each.problem}" for each, _ in found if each.problem]
-        return weigh(one, other, card, problems, view.site)
+        return weigh(view.judge(card), looks, problems, known)
 
     def sightings(
         self,
@@ -310,18 +310,37 @@ class Gallery:
         travel_times: PathLike | TravelTimes | None = None,
         gap: times.Length = "30m",
         interval: times.Length = "1h",
-    ) -> Journeys:
-        """Join the sightings into vehicles. Trips end at a `gap`, and are counted by `interval`."""
-        return self._link(linking.link_settings(self.database, travel_times, gap, interval))
+        ends: Names = (),
+    ) -> "Journeys":
+        """Join the sightings into vehicles. Trips end at a `gap`, and are counted by `interval`.
 
-    def link_again(self) -> Journeys:
-        """Link with the travel times, gap and interval of the last time."""
-        with self.database.reading() as connection:
-            last = read_state(connection).link_settings
-        return self.link() if last is None else self._link(last)
+        `ends` names the cameras between which the origin-destination table counts them.
+        """
+        from aaver.api.linking import link_settings
 
-    def journeys(self) -> Journeys:
+        return self._link(link_settings(self.database, travel_times, gap, interval, as_list(ends)))
+
+    def link_again(self) -> "Journeys":
+        """Link with the settings of the last time."""
+        from aaver.api.linking import last_settings
+
+        return self._link(last_settings(self.database))
+
+    def adapt(self, out: PathLike | None = None) -> "Adapted":
+        """Fit the model to this site without labels, and keep that if it helps.
+
+        `out` gets the model that the gallery ends with.
+        """
+        from aaver.api.adapting import adapt
+
+        result = adapt(self.database, self.model, out)
+        self._update_index()
+        return result
+
+    def journeys(self) -> "Journeys":
         """Return what the last linking found."""
+        from aaver.gallery.links import read_journeys
+
         with self.database.reading() as connection:
             revision, kept = read_state(connection).revision, self._journeys
             if kept is None or kept[0] != revision:
@@ -329,7 +348,7 @@ class Gallery:
             return kept[1]
 
     def unsure(self, limit: int | None = None) -> list[reviews.Doubt]:
-        """Return the pairs that linking left open and no review has settled, likeliest first."""
+        """Return the pairs that linking is unsure of, first those whose answer changes most."""
         with (
             self.database.reading() as connection,
             closing(reviews.open_doubts(connection)) as pairs,
@@ -341,10 +360,24 @@ class Gallery:
         with self.database.writing() as connection:
             reviews.review(connection, first, second, same)
 
+    def reject(self, sighting: int, rejected: bool = True) -> None:
+        """Mark a sighting as no vehicle, or take that back. It is then never linked or counted."""
+        with self.database.writing() as connection:
+            reviews.reject(connection, sighting, rejected)
+
+    def spot_check(self, draw: int | None = None) -> SpotCheck:
+        """Return how the reviews of a random sample of joins stand. `draw` takes a new sample."""
+        if draw is not None:
+            with self.database.writing() as connection:
+                draw_spot_check(connection, draw)
+        with self.database.reading() as connection:
+            return read_spot_check(connection)
+
     def label_files(self) -> Iterator[tuple[str, bytes]]:
         """Yield the name and content of each file that `export_labels` writes."""
         with self.database.reading() as connection:
-            yield from reviews.label_files(connection)
+            card = self._model_of(connection, read_state(connection)).card
+            yield from reviews.label_files(connection, safe_labels(connection, card))
 
     def export_labels(self, folder: PathLike) -> Path:
         """Write the reviewed sightings' crops and a label file that `aaver.train` takes."""
@@ -416,6 +449,8 @@ class Gallery:
         with self.database.reading() as connection:
             open_index(self.database, connection)
 
-    def _link(self, link_settings: dict[str, Any]) -> Journeys:
-        linking.link(self.database, self.model.card, link_settings)
+    def _link(self, link_settings: dict[str, Any]) -> "Journeys":
+        from aaver.api.linking import link
+
+        link(self.database, self.model.card, link_settings)
         return self.journeys()

@@ -10,16 +10,17 @@ import numpy as np
 from aaver.errors import UsageError
 from aaver.gallery.database import Connection
 from aaver.gallery.filters import Conditions, Filter, list_ids
+from aaver.gallery.known import read_known
 from aaver.gallery.nearest import View
-from aaver.gallery.sightings import Sighting, read_sightings
+from aaver.gallery.sightings import Rows, Sighting, read_facings, read_sightings
 from aaver.gallery.site import camera_number
 from aaver.gallery.words import nearest_to_text
 from aaver.inference.card import Card
 from aaver.inference.embedder import Description, merge
 from aaver.ingest.pictures import DescribedCrop
-from aaver.retrieval.calibration import UNKNOWN, Verdict
 from aaver.retrieval.distances import Indices, Vectors, top_of, unit_vectors
-from aaver.retrieval.judging import Judge
+from aaver.retrieval.evidence import facings_of
+from aaver.retrieval.judging import RIVALS, UNKNOWN, Verdict
 
 SHORTLIST = 256  # enough for the index's recall of 0.99, and for re-ranking
 MAX_TOP = 10_000
@@ -139,16 +140,26 @@ class Matcher:
             rows = rows.take(rows.ids != query.sighting)
         if not len(rows.ids):
             return Matches(query, self.kept)
-        order = (
-            _reranked(vector, rows.vectors, options.top)
-            if options.rerank
-            else np.arange(len(rows.ids))[: options.top]
+        judge, order = view.judge(card), np.arange(len(rows.ids))[: options.top]
+        # Verdicts rest on centred vectors, however the matches are ranked.
+        centred = rows.vectors if options.centre else site.centre(rows.vectors, rows.cameras)
+        if options.rerank:
+            order = _reranked(
+                vector, rows.vectors, judge.sure_matches(centred[:SHORTLIST]), options.top
+            )
+        matches, cosines = rows._replace(vectors=centred).take(order), rows.vectors[order] @ vector
+        if self.kept.where or not options.centre:  # what a filter hides is still a rival
+            rows = view.shortlist(self.connection, at_site, [], SHORTLIST, centre=True)
+        rivals = rows.take(np.flatnonzero(rows.ids != query.sighting)[:RIVALS])
+        both, ids = Rows.joined([matches, rivals]), matches.ids.tolist()
+        looks = judge.looks(both.vectors, read_facings(self.connection, both.ids.tolist()))
+        verdicts = judge.verdicts(
+            judge.looks(at_site[None], facings_of([query.described.orientation])),
+            looks.take(slice(len(ids))),
+            looks.take(slice(len(ids), None)),
+            read_known(self.connection, query.sighting, ids),
         )
-        # Verdicts are calibrated on centred vectors, however the matches are ranked.
-        candidates = rows.vectors if options.centre else site.centre(rows.vectors, rows.cameras)
-        verdicts = Judge.of(card, site).verdicts(candidates @ at_site, candidates, order)
-        cosines = (rows.vectors[order] @ vector).clip(-1, 1).tolist()
-        return self._matches(query, rows.ids[order].tolist(), cosines, verdicts)
+        return self._matches(query, ids, cosines.clip(-1, 1).tolist(), verdicts)
 
     def _matches(
         self,
@@ -168,9 +179,13 @@ class Matcher:
         return matches
 
 
-def _reranked(query: Vectors, shortlist: Vectors, top: int) -> Indices:
+def _reranked(query: Vectors, shortlist: Vectors, sightings: float, top: int) -> Indices:
+    """The papers' k1 takes a vehicle to have many sightings, and does harm where it has few."""
     from aaver.retrieval.reranking import Reranking  # SciPy is slow to import
 
-    distances = Reranking().distances(unit_vectors(query[None]), unit_vectors(shortlist))
+    if (k1 := min(int(2 * sightings), Reranking.k1)) < 2:
+        return np.arange(len(shortlist))[:top]
+    method = Reranking(k1, round(k1 * Reranking.k2 / Reranking.k1))
+    distances = method.distances(unit_vectors(query[None]), unit_vectors(shortlist))
     order: Indices = top_of(distances, top).indices[0]
     return order

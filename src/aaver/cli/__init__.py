@@ -8,6 +8,7 @@ import typer
 
 from aaver.cli import gallery, model
 from aaver.cli.ablate import ablate
+from aaver.cli.adapt import adapt
 from aaver.cli.add import add
 from aaver.cli.compare import compare
 from aaver.cli.demo import demo
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-FOR_SITES = (demo, search, compare, add, link, serve, remove, info)
+FOR_SITES = (demo, search, compare, add, link, adapt, serve, remove, info)
 FOR_MODELS = (embed, evaluate, train, ablate)
 for command in FOR_SITES + FOR_MODELS:
     app.command()(command)

@@ -97,6 +97,44 @@ def review(
 
 
 @app.command()
+def reject(
+    gallery: GalleryArgument,
+    sighting: int,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the mark back.")] = False,
+) -> None:
+    """Mark a sighting as no vehicle. It is then never linked or counted."""
+    with aaver.Gallery(gallery, create=False) as opened:
+        opened.reject(sighting, not undo)
+
+
+@app.command()
+def spot_check(
+    gallery: GalleryArgument,
+    draw: Annotated[
+        int | None, typer.Option(metavar="COUNT", help="Take a new sample of so many joins.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Measure how often link is right here, from your reviews of a random sample of its joins."""
+    with aaver.Gallery(gallery, create=False) as opened:
+        found, name = opened.spot_check(draw), opened.database.name
+    if json:
+        print_json(vars(found))
+        return
+    if found.checked:
+        print(
+            f"{found.right} of {found.checked} joins are right: {found.precision:.0%}, "
+            f"with a 90 % interval from {found.low:.0%} to {found.high:.0%}"
+        )
+    if found.open:
+        print("Still to review:", ", ".join(f"{a} {b}" for a, b in found.open))
+    elif not found.checked:
+        print(
+            f"There is no sample; {command('gallery', 'spot-check', name, '--draw', 50)} takes one"
+        )
+
+
+@app.command()
 def labels(gallery: GalleryArgument, out: Annotated[Path, typer.Option(metavar="FOLDER")]) -> None:
     """Write the reviewed sightings as crops and a label file, for 'aaver train'."""
     with aaver.Gallery(gallery, create=False) as opened:

@@ -12,33 +12,31 @@ from aaver.datasets import Record, read_images
 from aaver.errors import AaverError, ImageError
 from aaver.files import PathLike, digest
 from aaver.inference.card import Card
-from aaver.inference.embedder import Embedder
+from aaver.inference.embedder import Descriptions, Embedder
 from aaver.inference.graph import check_target, load_graph, save_model
-from aaver.retrieval.calibration import (
-    DEFAULT_WEIGHTS,
-    RIVALS,
-    Numbers,
-    spread_of,
-    to_probability,
-)
-from aaver.retrieval.centring import SITE_SAMPLE
-from aaver.retrieval.distances import Indices, Vectors
-from aaver.retrieval.judging import Judge
+from aaver.retrieval.centring import SITE_SAMPLE, spread_of
+from aaver.retrieval.distances import Indices
+from aaver.retrieval.evidence import Numbers, facings_of, to_probability
+from aaver.retrieval.judging import DEFAULT_WEIGHTS, RIVALS, Judge
 from aaver.retrieval.site import Site
 
 LEAST_VEHICLES = 10
 MOST_VEHICLES = 2000
 QUERIES = 1200  # for each size of gallery
 JUDGED = 3  # matches a query
-# Labelled sets are too small to show how chance matches multiply among a million. With this weight,
-# the odds there fall about as 1 / N, as Bayes' rule has it.
-WEAKEST_SIZE_WEIGHT = -0.3
+# Labelled sets are too small to show how chance matches multiply among a million. By Bayes' rule
+# the weight is -1, less what the lead says already.
+WEAKEST_SIZE_WEIGHT = -0.5
+# In a mock search many rivals are other views of the match, which hides what a lead is worth.
+WEAKEST_LEAD = 0.25
+# Only the evidence knows how common a vehicle's looks are, which matters most at other sites.
+WEAKEST_EVIDENCE = 0.25
 
 
 class Searches(NamedTuple):
     """Matches of mock searches."""
 
-    clues: Numbers  # (N, 4), scaled
+    clues: Numbers  # (N, 5)
     right: Numbers  # (N,), 1 or 0
     is_best: Numbers  # (N,)
 
@@ -68,7 +66,7 @@ def calibrate(model: PathLike | None, data: PathLike, out: PathLike) -> Calibrat
         )
     sample = np.random.default_rng(0).permutation(vectors)[:SITE_SAMPLE]
     spread = spread_of(sample)
-    searches = mock_searches(vectors, records, replace(card, spread=spread))
+    searches = mock_searches(described, records, replace(card, spread=spread))
     if not np.isfinite(searches.clues).all():
         raise AaverError(f"{data}: the model gives these vehicles nearly the same vector")
     # The mock searches reuse the same vehicles, so few vehicles must not move the weights far.
@@ -78,9 +76,9 @@ def calibrate(model: PathLike | None, data: PathLike, out: PathLike) -> Calibrat
             to_probability(searches.clues @ w)[searches.is_best > 0],
             searches.right[searches.is_best > 0],
         )
-        for w in (np.array(card.calibration or DEFAULT_WEIGHTS), weights)
+        for w in (np.array(card.verdict_weights or DEFAULT_WEIGHTS), weights)
     )
-    card = replace(card, spread=spread, calibration=weights.round(4).tolist())
+    card = replace(card, spread=spread, verdict_weights=weights.round(4).tolist())
     save_model(load_graph(embedder.file.path), card, Path(out))
     return Calibrated(Path(out), vehicles, before, after, described.failed)
 
@@ -103,10 +101,11 @@ def halves(
     return np.array(queries), random.permutation(gallery)
 
 
-def mock_searches(vectors: Vectors, records: Sequence[Record], card: Card) -> Searches:
+def mock_searches(described: Descriptions, records: Sequence[Record], card: Card) -> Searches:
     """Search galleries from one image to all of them, with one or several images a vehicle."""
     random, owners = np.random.default_rng(0), codes(record.vehicle for record in records)
-    everyone = len(_seen_twice(records))
+    everyone, vectors = len(_seen_twice(records)), described.embedding
+    facings = facings_of(map(described.facing, range(len(vectors))))
 
     def searches() -> Iterator[tuple[Numbers, Numbers, Numbers]]:
         for vehicles, images, count in (
@@ -121,15 +120,16 @@ def mock_searches(vectors: Vectors, records: Sequence[Record], card: Card) -> Se
                 site, cameras = Site.from_vectors(
                     vectors[gallery], [records[i].camera for i in gallery]
                 )
-                stored = site.centre(vectors[gallery], cameras)
-                cosines = site.centre(vectors[queries]) @ stored.T
-                nearest = np.argsort(-cosines, axis=1)[:, :RIVALS]
+                judge = Judge.of(card, site)
+                stored = judge.looks(site.centre(vectors[gallery], cameras), facings[gallery])
+                asked = judge.looks(site.centre(vectors[queries]), facings[queries])
+                nearest = np.argsort(-asked.vectors @ stored.vectors.T, axis=1)[:, :RIVALS]
                 judged = np.arange(min(JUDGED, len(gallery)))
-                cosines = np.take_along_axis(cosines, nearest, axis=1)
-                clues = Judge.of(card, site).clues(cosines, stored[nearest], judged)
+                matches, rivals = stored.take(nearest[:, judged]), stored.take(nearest)
+                clues = judge.clues(asked.take(np.s_[:, None]), matches, rivals)
                 right = owners[gallery[nearest[:, judged]]] == owners[queries, None]
                 yield (
-                    clues.reshape(-1, 4),
+                    clues.reshape(-1, len(DEFAULT_WEIGHTS)),
                     right.ravel().astype(float),
                     np.tile(judged == 0, len(queries)).astype(float),
                 )
@@ -148,7 +148,13 @@ def fit_weights(searches: Searches, pull: float) -> Numbers:
         fit = counts @ (np.logaddexp(0, odds) - searches.right * odds)
         return float((fit + pull * np.square(weights - start).sum()) / counts.sum())
 
-    bounds = [(0, None), (0, None), (None, WEAKEST_SIZE_WEIGHT), (None, None)]
+    bounds = [
+        (WEAKEST_EVIDENCE, None),
+        (0, None),
+        (WEAKEST_LEAD, None),
+        (None, WEAKEST_SIZE_WEIGHT),
+        (None, None),
+    ]
     weights: Numbers = minimize(loss, start, bounds=bounds).x
     return weights
 

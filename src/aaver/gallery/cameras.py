@@ -80,4 +80,7 @@ def drop_camera(connection: Connection, number: int, heir: int | None = None) ->
         own = sorted(settings["limits"], key=lambda limit: number not in limit[:2])
         ways = {tuple(heir if end == number else end for end in row[:2]): row[2:] for row in own}
         limits = [[*way, *lengths] for way, lengths in ways.items() if None not in way]
+        if "ends" in settings:
+            ends = {heir if end == number else end for end in settings["ends"]} - {None}
+            settings["ends"] = list(ends) if len(ends) > 1 else []
         connection.execute(state.update().values(link_settings=settings | {"limits": limits}))

@@ -1,7 +1,7 @@
 """The nearest-neighbour step: exact among the newest sightings, by an index among the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -16,7 +16,9 @@ from aaver.gallery.schema import cameras, open_tracks, sightings
 from aaver.gallery.sightings import VECTORS, Condition, Rows, stream_rows, to_rows, unindexed
 from aaver.gallery.site import read_site
 from aaver.gallery.sqlite import SqliteDatabase
+from aaver.inference.card import Card
 from aaver.retrieval.distances import Vectors
+from aaver.retrieval.judging import Judge
 from aaver.retrieval.site import Site
 
 # So many sightings are searched exactly, in memory. A gallery of no more has no index.
@@ -66,6 +68,7 @@ class View:
     index: Index | None
     recent: Rows  # the sightings that the index lacks
     unsettled: Sequence[int]  # those of them whose tracks may yet go on, and change their vectors
+    _judges: list[Judge] = field(default_factory=list)
 
     @classmethod
     def read(
@@ -99,6 +102,12 @@ class View:
             sql.select(sightings.c.id).where(is_open, *unindexed([is_recent]))
         )
         return cls(state, site, index, recent, unsettled.all())
+
+    def judge(self, card: Card) -> Judge:
+        """The card is that of the gallery's model, so it is the same at every call."""
+        if not self._judges:
+            self._judges.append(Judge.of(card, self.site))
+        return self._judges[0]
 
     def shortlist(
         self,

@@ -13,13 +13,14 @@ from aaver.gallery.database import Database, read_state
 from aaver.gallery.models import insert_model, read_model
 from aaver.gallery.removing import forget_index
 from aaver.gallery.schema import cameras, described, models, next_described, sightings, state
-from aaver.gallery.sightings import count_where, read_crops
+from aaver.gallery.sightings import KIND, count_where, read_crops, stream_rows
 from aaver.gallery.site import update_means
 from aaver.gallery.storing import write_descriptions
 from aaver.images import Encoded
 from aaver.inference.embedder import Description, Embedder, merge
 from aaver.inference.model_file import ModelFile
 from aaver.parallel import batched, ordered_map
+from aaver.retrieval.distances import Vectors, unit_vectors
 
 COMMITTED_TOGETHER = 128
 
@@ -58,6 +59,25 @@ def reembed(database: Database, embedder: Embedder) -> int:
                 update_means(connection, connection.scalars(sql.select(cameras.c.id)).all())
                 _take_over(connection, new)
                 return done
+
+
+def reproject(database: Database, generation: str, new: ModelFile, matrix: Vectors) -> None:
+    """Take a model whose vectors are the present ones through a `matrix`, in one transaction."""
+    descriptions = described.descriptions
+    update = descriptions.update().where(descriptions.c.sighting == sql.bindparam("number"))
+    with database.writing() as connection:
+        if read_state(connection).generation != generation:
+            raise StorageError("sightings were removed or embedded again meanwhile; try again")
+        forget_index(database, connection, whole=True)
+        for table in next_described:
+            connection.execute(table.delete())
+        for rows in stream_rows(connection):
+            vectors = unit_vectors(rows.vectors @ matrix.T).astype(KIND)
+            pairs = zip(rows.ids.tolist(), vectors, strict=True)
+            connection.execute(update, [{"number": n, "vector": v.tobytes()} for n, v in pairs])
+        update_means(connection, connection.scalars(sql.select(cameras.c.id)).all())
+        insert_model(connection, new)
+        _take_over(connection, new)
 
 
 def _embed_waiting(database: Database, embedder: Embedder) -> int:

@@ -1,7 +1,8 @@
 """A person's decisions that two sightings are, or are not, one vehicle."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -11,7 +12,7 @@ from sqlalchemy import Connection
 from aaver import times
 from aaver.errors import AaverError, UsageError
 from aaver.files import replacing
-from aaver.gallery.schema import doubts, reviews
+from aaver.gallery.schema import doubts, joins, links, rejections, reviews, spot_checks, steps
 from aaver.gallery.sightings import read_crops, read_sightings, require
 from aaver.journeys.groups import Groups
 from aaver.spreadsheets import to_csv
@@ -24,6 +25,7 @@ class Doubt:
     first: int
     second: int
     probability: float
+    joined: bool  # whether the last linking made them one vehicle
 
 
 def decided(connection: Connection) -> Groups:
@@ -53,19 +55,49 @@ def review(connection: Connection, first: int, second: int, same: bool | None) -
     )
 
 
+def rejected(connection: Connection) -> set[int]:
+    return set(connection.scalars(rejections.select()))
+
+
+def reject(connection: Connection, sighting: int, is_rejected: bool) -> None:
+    """Mark a sighting as no vehicle, or take that back. It leaves the tables at once."""
+    require(connection, [sighting])
+    connection.execute(rejections.delete().where(rejections.c.sighting == sighting))
+    if is_rejected:
+        connection.execute(rejections.insert().values(sighting=sighting))
+        connection.execute(links.delete().where(links.c.sighting == sighting))
+        for table in (doubts, joins, steps, spot_checks):
+            touching = (table.c.first == sighting) | (table.c.second == sighting)
+            connection.execute(table.delete().where(touching))
+
+
 def open_doubts(connection: Connection) -> Generator[Doubt, None, None]:
-    """Yield the unsure pairs of the last linking that no decision settles, the likeliest first."""
-    groups = decided(connection)
-    query = sql.select(doubts).order_by(doubts.c.probability.desc(), *doubts.primary_key)
+    """Yield the unsure pairs of the last linking that no decision settles.
+
+    Those that would make or break a trip come first, and among them, those that the linking is
+    likeliest to have wrong.
+    """
+    groups, one, other = decided(connection), links.alias(), links.alias()
+    joined, chance = one.c.vehicle == other.c.vehicle, doubts.c.probability
+    is_step = sql.or_(
+        *(
+            sql.exists().where(steps.c.first == first, steps.c.second == second)
+            for first, second in permutations((doubts.c.first, doubts.c.second))
+        )
+    )
+    query = (
+        sql.select(doubts, joined)
+        .join(one, one.c.sighting == doubts.c.first)
+        .join(other, other.c.sighting == doubts.c.second)
+        .order_by(is_step.desc(), sql.case((joined, chance), else_=1 - chance), *doubts.primary_key)
+    )
     with connection.execute(query) as rows:
         yield from (Doubt(*row) for row in rows if groups.verdict(row.first, row.second) is None)
 
 
-def label_files(connection: Connection) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each reviewed sighting's crops, then of their label file."""
+def label_files(connection: Connection, ids: Sequence[int]) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of these reviewed sightings' crops, then of their label file."""
     groups, rows = decided(connection), []
-    if not (ids := groups.mentioned()):
-        raise AaverError("no pair has been reviewed yet; 'aaver serve' shows the unsure ones")
     for sighting, _ in read_sightings(connection, ZoneInfo("UTC"), ids):
         for rank, crop in enumerate(read_crops(connection, [sighting.id])[sighting.id], start=1):
             name, vehicle = f"crops/{sighting.id}-{rank}.jpg", min(groups.members(sighting.id))
@@ -73,7 +105,7 @@ def label_files(connection: Connection) -> Iterator[tuple[str, bytes]]:
                 {"path": name, "vehicle": vehicle, "camera": sighting.camera, "track": sighting.id}
             )
             yield name, crop.content
-    yield LABELS, to_csv(list(rows[0]), rows)
+    yield LABELS, to_csv(("path", "vehicle", "camera", "track"), rows)
 
 
 def write_labels(files: Iterable[tuple[str, bytes]], folder: Path) -> Path:

@@ -159,11 +159,12 @@ PARTS = (crops, crop_places, trajectories, *described, *next_described)
 
 
 def _pairs(name: str, *columns: Column[Any]) -> Table:
-    first = _of("sightings", "first", primary_key=True)  # the lower number
+    first = _of("sightings", "first", primary_key=True)
     second = _of("sightings", "second", primary_key=True, index=True)
     return Table(name, metadata, first, second, *columns)
 
 
+# In these two, the first has the lower number.
 reviews = _pairs(
     "reviews", Column("same", Boolean, nullable=False), Column("added", Number, nullable=False)
 )
@@ -175,7 +176,12 @@ links = Table(
     _of("sightings", "sighting", primary_key=True),
     Column("vehicle", Number, nullable=False, index=True),
 )
-joins = _pairs("joins", Column("probability", Double, nullable=False))  # the links' evidence
+# To each linked sighting from the one before it, in its pass or its vehicle.
+joins = _pairs("joins", Column("probability", Double, nullable=False))
+# From a pass to each that may be the next of its trip, whether they were joined or not.
+steps = _pairs("steps", Column("probability", Double, nullable=False))
+spot_checks = _pairs("spot_checks")
+rejections = _part("rejections")  # a person says that these show no vehicle
 
 recording_details = Table(
     "recording_details",
@@ -221,6 +227,7 @@ lines = _named(
 sources = _named("sources", Column("position", JSON, nullable=False))  # to go on from, in a stream
 
 SINCE_2 = [
-    *(*described[1:], *next_described[1:], trajectories, crop_places, joins),
+    *(*described[1:], *next_described[1:], trajectories, crop_places),
+    *(joins, steps, spot_checks, rejections),
     *(recording_details, checkpoints, open_tracks, lines, sources),
 ]

@@ -14,11 +14,20 @@ from numpy.typing import NDArray
 from aaver import times
 from aaver.errors import NotFoundError
 from aaver.gallery.database import Connection, Damage
-from aaver.gallery.schema import attributes, cameras, crops, descriptions, links, sightings
+from aaver.gallery.schema import (
+    attributes,
+    cameras,
+    crops,
+    descriptions,
+    links,
+    rejections,
+    sightings,
+)
 from aaver.images import Encoded
 from aaver.inference.embedder import Description
 from aaver.parallel import batched
 from aaver.retrieval.distances import Indices, Vectors, smallest
+from aaver.retrieval.evidence import Numbers, facings_of
 
 Condition = sql.ColumnElement[bool]
 Query = sql.Select[*tuple[Any, ...]]
@@ -93,8 +102,9 @@ VECTORS = sql.select(sightings.c.id, sightings.c.camera, descriptions.c.vector).
 _IN_IDS = sightings.c.id.in_(sql.bindparam("ids", expanding=True))
 _DETAILS = (
     sql.select(sightings, descriptions, cameras.c.name, links.c.vehicle.label("linked"))
-    .add_columns(attributes.c.type, attributes.c.colour)
+    .add_columns(attributes.c.type, attributes.c.colour, rejections.c.sighting.label("rejected"))
     .select_from(sightings.join(descriptions).join(cameras).outerjoin(links).outerjoin(attributes))
+    .outerjoin(rejections, rejections.c.sighting == sightings.c.id)
     .where(_IN_IDS)
 )
 
@@ -173,6 +183,7 @@ def read_sightings(
         vectors = to_rows([(row.id, row.camera, row.vector) for row in page]).vectors
         for row, vector in zip(page, vectors, strict=True):
             described = to_description(row, vector)
+            problem = problem_of(described, row.side, row.scene is not None)
             found[row.id] = (
                 Sighting(
                     row.id,
@@ -183,7 +194,7 @@ def read_sightings(
                     row.vehicle,
                     row.linked,
                     row.orientation,
-                    problem_of(described, row.side, row.scene is not None),
+                    NOT_A_VEHICLE if row.rejected else problem,
                     row.type,
                     row.colour,
                 ),
@@ -193,6 +204,27 @@ def read_sightings(
         return [found[number] for number in ids]
     except KeyError as error:
         raise NotFoundError(f"there is no sighting {error}") from None
+
+
+def read_rows(connection: Connection, ids: Sequence[int]) -> Rows:
+    """Return those that are still there, in order of number."""
+    query = VECTORS.where(_IN_IDS).order_by(sightings.c.id)
+    parts = (connection.execute(query, {"ids": some}) for some in batched(sorted(ids), IDS_AT_ONCE))
+    return to_rows([row for part in parts for row in part])
+
+
+def with_several_crops(connection: Connection, ids: Sequence[int]) -> list[int]:
+    query = sql.select(crops.c.sighting).where(crops.c.rank == 1).order_by(crops.c.sighting)
+    parts = (query.where(crops.c.sighting.in_(some)) for some in batched(ids, IDS_AT_ONCE))
+    return [number for part in parts for number in connection.scalars(part)]
+
+
+def read_facings(connection: Connection, ids: Sequence[int]) -> Numbers:
+    query = sql.select(descriptions.c.sighting, descriptions.c.orientation)
+    found: dict[int, str | None] = {}
+    for some in batched(ids, IDS_AT_ONCE):
+        found.update(connection.execute(query.where(descriptions.c.sighting.in_(some))).all())
+    return facings_of(map(found.get, ids))
 
 
 def require(connection: Connection, ids: Sequence[int]) -> None:

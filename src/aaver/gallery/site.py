@@ -4,7 +4,7 @@ It comes from the sightings with the lowest digests. That is a random sample whi
 on the order of adding, and which a new sighting seldom changes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import sqlalchemy as sql
@@ -12,8 +12,11 @@ import sqlalchemy as sql
 from aaver.gallery.cameras import camera_key, known_cameras
 from aaver.gallery.database import Connection
 from aaver.gallery.schema import cameras, sightings
-from aaver.gallery.sightings import VECTORS, to_rows
+from aaver.gallery.sightings import VECTORS, Sighting, to_rows
+from aaver.inference.embedder import Description
 from aaver.retrieval.centring import CAMERA_SAMPLE, SITE_SAMPLE, Mean, mean_of
+from aaver.retrieval.evidence import facings_of
+from aaver.retrieval.judging import Judge, Looks
 from aaver.retrieval.site import NO_CAMERA, Site
 
 _OF_CAMERA = VECTORS.where(sightings.c.camera == sql.bindparam("of"))
@@ -52,3 +55,13 @@ def read_site(connection: Connection) -> Site:
 def camera_number(connection: Connection, name: str | None) -> int:
     known = known_cameras(connection).get(camera_key(name)) if name else None
     return known.id if known else NO_CAMERA
+
+
+def stored_looks(
+    connection: Connection, judge: Judge, found: Sequence[tuple[Sighting, Description]]
+) -> Looks:
+    assert judge.site is not None
+    numbers = {name: camera_number(connection, name) for name in {each.camera for each, _ in found}}
+    vectors = np.array([described.vector for _, described in found])
+    centred = judge.site.centre(vectors, np.array([numbers[each.camera] for each, _ in found]))
+    return judge.looks(centred, facings_of(each.orientation for each, _ in found))

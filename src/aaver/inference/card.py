@@ -29,7 +29,7 @@ class Card:
     agreement: dict[str, Any] = field(default_factory=dict)
     # How widely the cosines of different vehicles scatter, and weights fitted on a user's labels.
     spread: float | None = None
-    calibration: list[float] | None = None
+    verdict_weights: list[float] | None = None
     # Whether the paper's ResNets were pre-trained on CompCars, and any parts of a researcher's own.
     compcars: bool = False
     changes: list[str] = field(default_factory=list)

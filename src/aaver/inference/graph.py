@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from aaver.errors import AaverError, UsageError, one_line
 from aaver.files import PathLike, replacing
@@ -50,6 +52,18 @@ def with_card(model: onnx.ModelProto, card: Card) -> onnx.ModelProto:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     onnx.helper.set_model_props(model, card.to_metadata())
+    return model
+
+
+def projected(model: onnx.ModelProto, matrix: NDArray[np.float32]) -> onnx.ModelProto:
+    """Send the model's `embedding` through a matrix (D, D), and back to unit length."""
+    graph = model.graph
+    before, weight, after = (f"projected{len(graph.node)}/{n}" for n in ("in", "weight", "out"))
+    for names in (names for node in graph.node for names in (node.input, node.output)):
+        names[:] = [before if name == "embedding" else name for name in names]
+    graph.initializer.append(onnx.numpy_helper.from_array(matrix.T.copy(), weight))
+    graph.node.append(onnx.helper.make_node("MatMul", [before, weight], [after]))
+    graph.node.append(onnx.helper.make_node("LpNormalization", [after], ["embedding"], axis=1))
     return model
 
 

@@ -1,123 +1,158 @@
-"""Joining sightings into vehicles, the surest pairs first."""
+"""Linking: crops into passes, passes into trips, and trips into vehicles."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from aaver.journeys.groups import Groups
-from aaver.journeys.pairs import Pairs, candidate_pairs
-from aaver.journeys.travel import Passings
-from aaver.retrieval.calibration import DIFFERENT_UP_TO, to_probability
-from aaver.retrieval.distances import Indices, Vectors
-from aaver.retrieval.judging import Judge
+from aaver.journeys.following import follow
+from aaver.journeys.passes import bursts, tracked
+from aaver.journeys.returning import look_alikes
+from aaver.journeys.steps import Steps
+from aaver.journeys.stops import Stops
+from aaver.journeys.travel import Mask, Passings
+from aaver.journeys.vehicles import Review, Vehicles
+from aaver.parallel import batched
+from aaver.retrieval.distances import TILE, Indices, Vectors
+from aaver.retrieval.evidence import Numbers
+from aaver.retrieval.judging import Judge, Looks
 
-# On held-out vehicles, the lowest that keeps about 95 % of the pairs right.
-JOINED_FROM = 0.8
-# Two groups are joined only if their members' mean cosine is this share of the joining pair's.
-COHESION = 0.6
-# Look-alikes are most alike on one camera, so a vehicle that returns to it must look much the same.
+# Within a pass or a trip, the lowest that keeps 97 % of held-out vehicles' legs right. Then without
+# times, as for `same`; and from one trip to another, where a join changes no table.
+JOINED_FROM, UNTIMED_FROM, RETURNED_FROM = 0.65, 0.85, 0.95
+ASKED_FROM, ASKED_UP_TO = 0.1, 0.95
+LEAST_CHANCE = 0.01  # a less likely step is left out of the estimates
+# Without times, two groups are joined only if their mean cosine is this share of their best.
+COHESION = 0.5
 RETURN_COSINE = 0.92
 CHECKED_MEMBERS = 32  # of each group, which bounds the work for a bus that passes all day
-STAND_INS = 2  # for a vehicle's sightings on one camera, in the second round
-
-
-Pair = tuple[int, int, float]  # two sightings, and the probability that they are one vehicle
 
 
 class Linked(NamedTuple):
-    vehicles: list[tuple[int, int]]  # each sighting, and the first of its vehicle
-    joins: list[Pair]
-    doubts: list[Pair]  # the likeliest unsure pair between each two vehicles
+    """All in rows."""
+
+    heads: Indices  # for each sighting, one of its vehicle
+    joins: Steps  # to each sighting from the one before it, in its pass or its vehicle
+    steps: Steps  # from a pass to the next of its trip, joined or not
+    doubts: Steps  # worth a person's look
 
 
 class Linker:
-    """Works on rows of `passings`; `groups` holds sightings' numbers."""
+    def __init__(self, passings: Passings, reviews: Sequence[Review], gap: int) -> None:
+        self.passings, self.gap = passings, gap
+        self.vehicles = Vehicles(passings, reviews)
+        self.reviewed = np.array(self.vehicles.groups.mentioned(), np.intp)
+        self.vehicles.join(tracked(passings))
+        self.steps = self.doubts = Steps.joined()
 
-    vectors: Vectors
-
-    def __init__(self, passings: Passings, groups: Groups, gap: int) -> None:
-        self.passings, self.groups, self.gap = passings, groups, gap
-        self.ids: list[int] = passings.ids.tolist()
-        self.joins: list[Pair] = []
-        self.doubts: list[Pair] = []
+    def link(self, vectors: Vectors, facings: Numbers, usable: Indices, judge: Judge) -> None:
+        """Join what is sure among the `usable` rows. The centred `vectors` are overwritten."""
+        looks = Looks(vectors, judge.spreads(vectors), facings)
+        crops = bursts(self.passings, usable, looks, judge)
+        crops = Steps.joined(tracked(self.passings), crops.take(crops.chances >= JOINED_FROM))
+        self.vehicles.join(crops)
+        # The site is learned without the reviews, so that an answer moves only what it is about.
+        rows = self._pool(looks, usable, crops.components(len(vectors)), judge)
+        self._join_trips(looks, rows, judge)
+        # A bus's many sightings on one camera hide those on the others at first.
+        for least in (UNTIMED_FROM, RETURNED_FROM):
+            before, rows = rows, self._pool(looks, rows, self.vehicles.heads(), judge)
+            self._join_look_alikes(looks, rows, judge, least)
+            if len(rows) == len(np.unique(self.vehicles.heads()[before])):
+                break
 
     def result(self) -> Linked:
-        numbers: dict[int, int] = {}
-        vehicles = [(each, numbers.setdefault(self.groups.head(each), each)) for each in self.ids]
-        return Linked(vehicles, self.joins, self.doubts)
+        vehicles, passings = self.vehicles, self.passings
+        heads = vehicles.heads()
+        passes = passings.passes(heads)
+        joins = vehicles.in_order()
+        between = joins.take(passes[joins.first] != passes[joins.second])
+        legs = between.take(passings.one_trip(between.first, between.second, self.gap))
+        steps = self.steps.take(self._is_open(self.steps)).between(passes).agreeing_with(legs)
+        ranks = np.argsort(np.argsort(passings.times, kind="stable"))
+        steps = steps.take(ranks[steps.first] < ranks[steps.second])  # merged passes may make loops
+        doubts = Steps.joined(self.steps.summed(heads), self.doubts).best_between(heads)
+        doubts = doubts.take(doubts.chances >= ASKED_FROM)
+        is_possible = list(map(vehicles.can_join, doubts.first.tolist(), doubts.second.tolist()))
+        shaky = between.take(between.chances < ASKED_UP_TO)
+        doubts = Steps.joined(doubts.take(np.array(is_possible, bool)), shaky)
+        return Linked(heads, joins, steps.take(steps.chances >= LEAST_CHANCE), doubts)
 
-    def link(self, vectors: Vectors, rows: Indices, judge: Judge) -> None:
-        """Join what is sure among `rows` of the centred `vectors`."""
-        self.vectors = vectors
-        pairs = [self._round(rows, judge)]
-        # Frames of one pass, or a bus that passes all day, crowd out the other cameras' sightings.
-        if len(views := self._views(rows)) < len(rows):
-            stand_ins = np.sort([row for own in views for row in own[:STAND_INS]])
-            pairs.append(self._round(stand_ins, judge))
-        doubts: dict[frozenset[int], tuple[int, int, float]] = {}
-        for first, second, chance in chain.from_iterable(
-            _above(each, DIFFERENT_UP_TO) for each in pairs
-        ):
-            one, other = self.ids[first], self.ids[second]
-            if self.groups.verdict(one, other) is None:
-                doubts.setdefault(
-                    frozenset(map(self.groups.head, (one, other))), (one, other, chance)
-                )
-        self.doubts = [
-            doubt for doubt in doubts.values() if self._can_be_one(*map(self._rows, doubt[:2]))
-        ]
+    def _join_trips(self, looks: Looks, rows: Indices, judge: Judge) -> None:
+        passings = self.passings
+        longest = max([self.gap, *(most for _, most in passings.limits.values() if most < np.inf)])
 
-    def _round(self, rows: Indices, judge: Judge) -> Pairs:
-        views = np.empty(len(self.ids), np.intp)
-        for own in self._views(rows):
-            views[own] = own[0]
-        pairs = candidate_pairs(self.vectors, rows, views, self.passings, judge)
-        # Pairs within one trip go first, or a commuter's Monday might take the place of Tuesday.
-        apart = np.abs(self.passings.times[pairs.first] - self.passings.times[pairs.second])
-        order = np.argsort(~(apart <= self.gap), kind="stable")
-        for first, second, chance in _above(
-            Pairs._make(each[order] for each in pairs), JOINED_FROM
-        ):
-            one, other = self.ids[first], self.ids[second]
-            if self.groups.verdict(one, other) is None:
-                ours, theirs = self._rows(one), self._rows(other)
-                cosine = self.vectors[first] @ self.vectors[second]
-                if self._look_as_one(ours, theirs, cosine) and self._can_be_one(ours, theirs):
-                    self.groups.join(one, other)
-                    self.joins.append((one, other, chance))
-        return pairs
+        def possible(first: Indices, second: Indices) -> Mask:
+            return passings.one_trip(first, second, self.gap) & ~passings.exclude(first, second)
 
-    def _rows(self, sighting: int) -> Indices:
-        return self.passings.ids.searchsorted(self.groups.members(sighting))
+        contest = follow(Stops.of(passings, rows, longest), looks, judge, possible)
+        contest.log_odds[
+            ~self._is_open(Steps(contest.first, contest.second, contest.log_odds))
+        ] = -np.inf
+        steps = contest.steps()
+        self.steps = steps.take(steps.chances >= LEAST_CHANCE)
+        self.vehicles.join(steps.take(steps.chances >= JOINED_FROM))
+        # Two parts of a trip may surely belong together, although it is open where they meet.
+        parts = self.steps.summed(self.vehicles.heads())
+        self.vehicles.join(parts.take(parts.chances >= JOINED_FROM))
 
-    def _look_as_one(self, ours: Indices, theirs: Indices, joining: float) -> bool:
-        """Keep chains of look-alikes from growing into one vehicle."""
-        ours, theirs = ours[:CHECKED_MEMBERS], theirs[:CHECKED_MEMBERS]
-        cosines = self.vectors[ours] @ self.vectors[theirs].T
-        shared = cosines[self.passings.cameras[ours, None] == self.passings.cameras[theirs]]
-        returns = not len(shared) or shared.max() >= RETURN_COSINE
-        returns = returns or self.passings.one_track(ours[:, None], theirs).any()
-        return bool(returns and cosines.mean() >= COHESION * joining)
+    def _is_open(self, steps: Steps) -> Mask:
+        """Tell the steps that no review rules out."""
+        heads, is_open = self.vehicles.heads(), np.ones(len(steps.first), bool)
+        ends = np.isin(heads[np.stack(steps[:2])], heads[self.reviewed])
+        for place in np.flatnonzero(ends.all(axis=0)):
+            pair = int(steps.first[place]), int(steps.second[place])
+            is_open[place] = self.vehicles.groups.verdict(*pair) is not False
+        return is_open
 
-    def _can_be_one(self, ours: Indices, theirs: Indices) -> bool:
-        if len(ours) == len(theirs) == 1:  # candidates are checked already
-            return True
-        parts = np.array_split(ours, 1 + len(ours) * len(theirs) // 10**6)
-        return not any(self.passings.exclude(part[:, None], theirs).any() for part in parts)
+    def _join_look_alikes(self, looks: Looks, rows: Indices, judge: Judge, least: float) -> None:
+        passings, heads = self.passings, self.vehicles.heads()
+        spans = np.full((len(heads), 2), np.nan)
+        np.fmin.at(spans[:, 0], heads, passings.times)
+        np.fmax.at(spans[:, 1], heads, passings.times)
+        found = look_alikes(
+            looks,
+            rows,
+            passings.cameras[rows],
+            spans[heads[rows]],
+            np.bincount(heads)[heads[rows]] > 1,
+            self.gap,
+            judge,
+        )
+        found = found.take(~passings.too_slow(found.first, found.second))
+        is_timed = np.isfinite(spans[heads[np.stack(found[:2])], 0]).all(axis=0)
+        stands_in = np.zeros(len(heads), bool)
+        stands_in[rows] = True
 
-    def _views(self, rows: Indices) -> list[list[int]]:
-        """Sort rows by their vehicle and camera."""
-        found: dict[tuple[int, int], list[int]] = {}
-        for row, camera in zip(rows.tolist(), self.passings.cameras[rows].tolist(), strict=True):
-            found.setdefault((self.groups.head(self.ids[row]), camera), []).append(row)
-        return list(found.values())
+        def allows(ours: Indices, theirs: Indices) -> bool:
+            """Keep chains of look-alikes from growing into one vehicle, or into a trip."""
+            is_trip = passings.one_trip(ours[:, None], theirs, self.gap).any()
+            ours, theirs = (each[stands_in[each]][:CHECKED_MEMBERS] for each in (ours, theirs))
+            cosines = looks.vectors[ours] @ looks.vectors[theirs].T
+            is_untimed = np.isnan(passings.times[ours, None] + passings.times[theirs])
+            shared = cosines[
+                is_untimed & (passings.cameras[ours, None] == passings.cameras[theirs])
+            ]
+            # Look-alikes are most alike on one camera, and time has spoken against a trip.
+            strict = cosines if is_trip else shared
+            returns = not strict.size or strict.max() >= RETURN_COSINE
+            return bool(returns and cosines.mean() >= COHESION * cosines.max())
 
+        is_sure = found.chances >= np.where(is_timed, RETURNED_FROM, least)
+        self.vehicles.join(found.take(is_sure), allows)
+        self.doubts = Steps.joined(self.doubts, found.take(found.chances >= ASKED_FROM))
 
-def _above(pairs: Pairs, least: float) -> Iterator[tuple[int, int, float]]:
-    chances = to_probability(pairs.log_odds)
-    kept = chances >= least
-    return zip(
-        pairs.first[kept].tolist(), pairs.second[kept].tolist(), chances[kept].tolist(), strict=True
-    )
+    def _pool(self, looks: Looks, rows: Indices, groups: Indices, judge: Judge) -> Indices:
+        """Give the earliest of each group's `rows` the mean looks of them all. Return those."""
+        rows = rows[np.lexsort((self.passings.times[rows], groups[rows]))]
+        _, starts, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
+        members = csr_array(
+            (np.ones(len(rows), np.float32), rows, np.append(starts, len(rows))),
+            (len(starts), len(groups)),
+        )
+        for some in batched(np.flatnonzero(sizes > 1), TILE):
+            sums, heads = members[some] @ looks.vectors, rows[starts[some]]
+            looks.vectors[heads] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+            looks.spreads[heads] = judge.spreads(looks.vectors[heads])
+        return np.sort(rows[starts])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,17 @@ from aaver import times
 from aaver.console import note
 from aaver.datasets.table import Names, Table
 from aaver.errors import AaverError
-from aaver.retrieval.calibration import Numbers
 from aaver.retrieval.distances import Indices
+from aaver.retrieval.evidence import Numbers
 
 Mask = NDArray[np.bool_]
 # From one camera to another, by name: the least and the greatest time, either of which may be None.
 TravelTimes = Mapping[tuple[str, str], tuple[times.Length | None, times.Length | None]]
 # The same by camera number, in milliseconds, as a gallery stores it.
 Limits = list[tuple[int, int, int | None, int | None]]
+NO_LIMITS = (0, np.inf)
+# The longest pause within one pass of a camera; and within a track, whose number may be used again.
+ONE_PASS, ONE_TRACK = 20_000, 300_000
 
 
 def _names(*words: str) -> tuple[str, ...]:
@@ -102,7 +106,7 @@ class Passings:
         two_tracks = at_once & (self.cameras[first] == self.cameras[second])
         two_tracks &= ~self.one_track(first, second)
         twice = (self.pictures[first] == self.pictures[second]) & (gap == 0)
-        excluded: Mask = two_tracks | twice | (np.abs(gap) < self._limits(first, second)[..., 0])
+        excluded: Mask = two_tracks | twice | self.too_fast(first, second)
         return excluded
 
     def one_track(self, first: Indices, second: Indices) -> Mask:
@@ -111,21 +115,48 @@ class Passings:
         same &= self.cameras[first] == self.cameras[second]
         return same
 
+    def passes(self, vehicles: Indices) -> Indices:
+        """Return for each row the first of its pass, given each one's vehicle."""
+        order = np.lexsort((self.times, self.cameras, vehicles))
+        first, second = order[:-1], order[1:]
+        pause = self.times[second] - self.times[first] - self.lengths[first]
+        goes_on = (pause <= ONE_PASS) | self.one_track(first, second) & ~(pause > ONE_TRACK)
+        goes_on &= (np.diff(vehicles[order]) == 0) & (np.diff(self.cameras[order]) == 0)
+        begins = np.append(True, ~goes_on)[: len(order)]
+        passes = np.empty_like(order)
+        passes[order] = order[begins][begins.cumsum() - 1]
+        return passes
+
+    def too_fast(self, first: Indices, second: Indices) -> Mask:
+        """Tell the pairs of rows that lie closer than a trip between their cameras."""
+        fast: Mask = self._apart(first, second) < self._limit(first, second, 0)
+        return fast
+
     def too_slow(self, first: Indices, second: Indices) -> Mask:
-        """Tell the pairs of rows that lie further apart than a trip between their cameras."""
-        slow: Mask = (
-            np.abs(self.times[second] - self.times[first]) > self._limits(first, second)[..., 1]
-        )
+        slow: Mask = self._apart(first, second) > self._limit(first, second, 1)
         return slow
 
-    def _limits(self, first: Indices, second: Indices) -> Numbers:
-        """Return the least and the greatest time (..., 2) from the earlier row to the later."""
-        forwards = self.times[first] <= self.times[second]
+    def one_trip(self, first: Indices, second: Indices, gap: int) -> Mask:
+        """Tell the pairs of rows that are one trip if they are one vehicle."""
+        greatest = self._limit(first, second, 1)
+        near: Mask = self._apart(first, second) <= np.where(np.isfinite(greatest), greatest, gap)
+        return near
+
+    def _apart(self, first: Indices, second: Indices) -> Numbers:
+        return np.abs(self.times[second] - self.times[first])
+
+    def _limit(self, first: Indices, second: Indices, side: int) -> Numbers:
+        """Return the least (side 0) or the greatest time from the earlier row to the later."""
         if not self.limits:
-            return np.broadcast_to((0, np.inf), (*forwards.shape, 2))
-        ways = (
-            self.cameras[np.where(forwards, a, b)].ravel().tolist()
-            for a, b in ((first, second), (second, first))
-        )
-        found = [self.limits.get(way, (0, np.inf)) for way in zip(*ways, strict=True)]
-        return np.array(found).reshape(*forwards.shape, 2)
+            return np.array(NO_LIMITS[side])
+        one, other, table = self.cameras[first], self.cameras[second], self._table[..., side]
+        forwards = self.times[first] <= self.times[second]
+        return np.where(forwards, table[one, other], table[other, one])
+
+    @cached_property
+    def _table(self) -> Numbers:
+        count = 1 + max(self.cameras.max(), *map(max, self.limits))
+        table = np.tile(NO_LIMITS, (count, count, 1))
+        for way, limits in self.limits.items():
+            table[way] = limits
+        return table

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -26,6 +26,8 @@ class Passing(NamedTuple):
     path: str
     type: str | None = None
     colour: str | None = None
+    probability: float | None = None  # of its join to the sighting before it
+    is_repeat: bool = False  # a further crop of a pass, which counts once
 
 
 @dataclass
@@ -36,8 +38,8 @@ class Trip:
 
     @cached_property
     def visits(self) -> list[Passing]:
-        """The first of each run of sightings on one known camera."""
-        known = (passing for passing in self.passings if passing.camera)
+        """The first of each run of passes on one known camera."""
+        known = (passing for passing in self.passings if passing.camera and not passing.is_repeat)
         return [next(run) for _, run in groupby(known, lambda passing: passing.camera)]
 
     @property
@@ -57,6 +59,7 @@ class Trip:
                 "path": each.path,
                 "type": each.type,
                 "colour": each.colour,
+                "probability": each.probability,
             }
 
 
@@ -102,14 +105,19 @@ class Intervals:
             raise UsageError("the interval must be whole minutes that divide a day, or whole days")
 
     def start(self, time: int) -> int:
-        local = times.from_stored(time, self.zone)
-        monday = times.EPOCH.replace(day=5, tzinfo=self.zone)
-        # Two times of one zone subtract as the wall clock does.
-        begun = local - (local - monday) % (self.length * times.MILLISECOND)
-        return (begun.replace(fold=local.fold) - times.EPOCH) // times.MILLISECOND
+        return _start(time - time % MINUTE, self.length, self.zone)
 
     def cover(self, time: int, length: int) -> Iterator[tuple[int, int]]:
         """Cut a span into pieces. Yield the start of each one's interval, and its length."""
         step = math.gcd(self.length, 15 * MINUTE)  # zones are whole quarters of an hour from UTC
         for piece in range(time - time % step, time + length, step):
             yield self.start(piece), min(piece + step, time + length) - max(piece, time)
+
+
+@lru_cache(2**16)
+def _start(time: int, length: int, zone: ZoneInfo) -> int:
+    local = times.from_stored(time, zone)
+    monday = times.EPOCH.replace(day=5, tzinfo=zone)
+    # Two times of one zone subtract as the wall clock does.
+    begun = local - (local - monday) % (length * times.MILLISECOND)
+    return (begun.replace(fold=local.fold) - times.EPOCH) // times.MILLISECOND

@@ -25,9 +25,9 @@ class Mean(NamedTuple):
         return (fallback + trust * (self.vector - fallback)).astype(np.float32)
 
 
-def repeats(cosines: Vectors) -> Vectors:
+def repeats(cosines: Vectors, between: tuple[float, float] = REPEAT_COSINES) -> Vectors:
     """Return how far two images count as one vehicle, from 0 to 1."""
-    low, high = REPEAT_COSINES
+    low, high = between
     shares: Vectors = ((cosines - low) / (high - low)).clip(0, 1)
     return shares
 
@@ -43,3 +43,14 @@ def centred(vectors: Vectors, centres: Vectors) -> Vectors:
     moved = vectors - centres
     moved /= np.sqrt(np.einsum("...d,...d->...", moved, moved))[..., None]
     return moved
+
+
+def spread_of(sample: Vectors) -> float:
+    """Return the mean size of strangers' centred cosines, for a model's card.
+
+    `sample` (N, D) holds unit vectors of no known camera, most pairs of which are strangers.
+    """
+    same, moved = repeats(sample @ sample.T), centred(sample, mean_of(sample).towards(0))
+    shares = 1 / same.sum(axis=1)
+    weights = (1 - same) * shares * shares[:, None]
+    return float((weights * np.abs(moved @ moved.T)).sum() / max(weights.sum(), 1e-6))

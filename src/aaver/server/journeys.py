@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from aaver.errors import NotFoundError
+from aaver.gallery.spot_checks import SpotCheck
 from aaver.journeys.tables import COLUMNS
 from aaver.server import shapes
 from aaver.server.common import MAX_PAGE, Number, OpenGallery
@@ -18,7 +19,7 @@ router = APIRouter()
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Offset = Annotated[int, Query(ge=0, le=2**31)]
-TableName = Literal["journeys", "origin_destination", "legs", "cameras"]
+TableName = Literal["journeys", "origin_destination", "legs", "cameras", "ways"]
 
 _LINKING = threading.Lock()  # it takes memory in proportion to the gallery
 
@@ -36,7 +37,8 @@ def journeys(gallery: OpenGallery, offset: Offset = 0, limit: Limit = MAX_PAGE) 
     found = gallery.journeys()
     tables = {name: getattr(found, name) for name in COLUMNS}
     pages = {name: rows[offset : offset + limit] for name, rows in tables.items()}
-    return {**found.summary, **pages, "rows": {name: len(rows) for name, rows in tables.items()}}
+    lengths = {name: len(rows) for name, rows in tables.items()}
+    return {**found.summary, **pages, "warnings": found.warnings, "rows": lengths}
 
 
 @router.get(
@@ -65,7 +67,7 @@ def vehicle(gallery: OpenGallery, number: Number) -> shapes.Vehicle:
 
 @router.get("/reviews/unsure")
 def unsure(gallery: OpenGallery, limit: Limit = 100) -> shapes.Unsure:
-    """The pairs that linking left open, the likeliest first."""
+    """The pairs that linking is unsure of, first those whose answer changes the tables most."""
     pairs = gallery.unsure()
     return shapes.Unsure(len(pairs), pairs[:limit])
 
@@ -78,6 +80,29 @@ def review(gallery: OpenGallery, first: Number, second: Number, decision: shapes
 @router.delete("/reviews/{first}/{second}", status_code=204)
 def undo(gallery: OpenGallery, first: Number, second: Number) -> None:
     gallery.review(first, second, None)
+
+
+@router.put("/sightings/{id}/rejected", status_code=204)
+def reject(gallery: OpenGallery, id: Number) -> None:
+    """Mark a sighting as no vehicle."""
+    gallery.reject(id)
+
+
+@router.delete("/sightings/{id}/rejected", status_code=204)
+def accept(gallery: OpenGallery, id: Number) -> None:
+    gallery.reject(id, False)
+
+
+@router.get("/spot-check")
+def spot_check(gallery: OpenGallery) -> SpotCheck:
+    """How the reviews of a random sample of the joins stand."""
+    return gallery.spot_check()
+
+
+@router.post("/spot-check")
+def draw_spot_check(gallery: OpenGallery, draw: Limit = 50) -> SpotCheck:
+    """Take a new sample."""
+    return gallery.spot_check(draw)
 
 
 @router.get(

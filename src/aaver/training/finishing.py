@@ -15,7 +15,7 @@ from aaver.inference.graph import save_model, with_card
 from aaver.inference.model_file import ModelFile
 from aaver.networks.fast import FastNet
 from aaver.networks.siglip import SiglipNet
-from aaver.retrieval.calibration import spread_of
+from aaver.retrieval.centring import spread_of
 from aaver.training.build import Net
 from aaver.training.changes import Changes
 from aaver.training.data import TrainingData

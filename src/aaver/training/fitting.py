@@ -11,11 +11,10 @@ from aaver.networks.fast import FastNet
 from aaver.networks.siglip import SiglipNet
 from aaver.parallel import batched
 from aaver.pose import VISIBLE_FROM
-from aaver.retrieval.calibration import spread_of
-from aaver.retrieval.centring import SITE_SAMPLE
+from aaver.retrieval.centring import SITE_SAMPLE, spread_of
 from aaver.training.data import TrainingData
 from aaver.training.machine import autocast
-from aaver.training.projecting import fit_classifier, projection, rows_to_fit
+from aaver.training.projecting import fit_classifier, refit, rows_to_fit
 from aaver.training.recipe import FastNetwork, SiglipNetwork
 from aaver.training.sampler import Rows
 from aaver.training.tuning import stored
@@ -50,16 +49,7 @@ def fit_heads(
         vectors = _joined(network, data, rows)
     else:
         vectors = _standardise(network, siglip_parts(network, data, rows), data, rows)
-    weight = network.projection.weight
-    weight.copy_(
-        projection(
-            vectors.cpu().double(),
-            data.vehicles[rows],
-            weight.cpu().double(),
-            config.shrinkage,
-            config.evenness,
-        )
-    )
+    refit(network.projection, vectors, data.vehicles[rows], config.shrinkage, config.evenness)
     for name, shares in data.attributes.items() if network.attributes else ():
         layer = network.get_submodule(f"attributes.to_{name}")
         fit_classifier(layer, vectors, shares[rows].to(vectors.device))  # type: ignore[arg-type]

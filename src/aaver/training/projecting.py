@@ -1,10 +1,11 @@
-"""The linear maps that are fitted after training: the projection, and type and colour."""
+"""Choosing the images for the linear maps after training, and fitting type and colour."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from aaver.retrieval.projection import projection
 from aaver.training.data import TrainingData
 from aaver.training.sampler import Rows
 
@@ -26,30 +27,13 @@ def rows_to_fit(data: TrainingData) -> Rows:
     return rows[places[rows] < PROJECTION_VEHICLES] if len(data.datasets) > 1 else rows
 
 
-def projection(
-    vectors: Tensor, vehicles: Tensor, before: Tensor, shrinkage: float, evenness: float
-) -> Tensor:
-    """Return a matrix shaped like `before` (D, F), for vectors (N, F) of the given vehicles.
-
-    It damps the directions in which one vehicle's images differ, such as view and light, and then
-    keeps the principal components. More `shrinkage` damps less. The first components are colour
-    and type, which look-alikes share, so each is divided by its variance to the power `evenness`.
-    """
-    _, group, counts = vehicles.unique(return_inverse=True, return_counts=True)
-    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, group, vectors)
-    within = vectors - (sums / counts[:, None])[group]
-    variances, directions = torch.linalg.eigh(within.T @ within)
-    # Few images show their own noise more than the true directions, so they are trusted less.
-    trust = min(1, (len(vectors) - len(counts)) / vectors.shape[1])
-    damping = (
-        directions * (shrinkage + trust * variances / variances.mean().clamp(min=1e-9)).rsqrt()
-    )
-    # Where the images are too few to fill D directions, the earlier ones fill the rest.
-    samples = torch.cat([vectors, 0.1 * F.normalize(before)]) @ damping
-    variances, components = torch.linalg.eigh(samples.T @ samples)
-    components = components * (0.3 + variances / variances.mean()) ** -evenness
-    matrix: Tensor = (damping @ components[:, -len(before) :]).T
-    return matrix
+def refit(
+    layer: nn.Linear, vectors: Tensor, vehicles: Tensor, shrinkage: float, evenness: float
+) -> None:
+    """Make the layer the `projection` of these vectors."""
+    given, before = (each.detach().cpu().double().numpy() for each in (vectors, layer.weight))
+    matrix = projection(given, vehicles, before, shrinkage, evenness)
+    layer.weight.data.copy_(torch.from_numpy(matrix))
 
 
 @torch.enable_grad()

@@ -14,7 +14,7 @@ from aaver.networks.siglip import SiglipNet
 from aaver.training.data import Batch, TrainingData
 from aaver.training.fast_losses import CosineSoftmax
 from aaver.training.objective import Objective
-from aaver.training.projecting import projection, rows_to_fit
+from aaver.training.projecting import refit, rows_to_fit
 from aaver.training.recipe import SiglipRecipe
 from aaver.training.remembering import Arrays, remembered
 
@@ -65,14 +65,8 @@ class TuneStage(Objective):
         plain = F.batch_norm(torch.cat([words, summary], dim=1), None, None, training=True)
         self.damping = nn.Linear(2 * WIDTH, LOSS_DIMENSIONS, bias=False).requires_grad_(False)
         some = rows_to_fit(data)
-        matrix = projection(
-            F.normalize(plain[some]).double(),
-            data.vehicles[some],
-            self.damping.weight.double(),
-            LOSS_SHRINKAGE,
-            LOSS_EVENNESS,
-        )
-        self.damping.weight.copy_(matrix)
+        unit = F.normalize(plain[some])
+        refit(self.damping, unit, data.vehicles[some], LOSS_SHRINKAGE, LOSS_EVENNESS)
         self.softmax = CosineSoftmax(LOSS_DIMENSIONS, data.vehicle_sources, recipe.losses)
         sums = torch.zeros_like(self.softmax.centres)
         self.softmax.centres.data = F.normalize(

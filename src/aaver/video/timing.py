@@ -65,7 +65,7 @@ class Clock:
         back = (
             DAHUA_DRIFT if self._container.format.name == "dhav" else REORDERED_FRAMES * self.step
         )
-        forwards = max(JUMP_FORWARDS, 2 * self.step)
+        forwards = max(Fraction(JUMP_FORWARDS), 2 * self.step)
         for packet, following in pairwise(chain(self._demuxed(), [None])):
             assert packet is not None
             stamp, after = _decoded_at(packet), following and _decoded_at(following)

@@ -1,0 +1,85 @@
+"""How right `link` is, on surveys of real crops with a known answer.
+
+    python benchmarks/surveys.py SURVEY.py MODEL SOURCE KIND...
+
+SURVEY.py makes and scores the surveys, as docs/data.md describes. SOURCE is a folder of VeRi's
+images for `streets`, `bursts` and `rush`, or a label file of two cameras for `road-N` and
+`side-road`. A survey that takes a seed is run with three. Each crop is embedded once.
+"""
+
+import csv
+import importlib.util
+import statistics
+import sys
+import tempfile
+from collections import Counter
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import aaver
+from synthetic import put
+
+SEEDS = 3
+
+
+def load(path):
+    spec = importlib.util.spec_from_file_location("survey", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def filled(survey, model, describe, crops):
+    gallery = aaver.Gallery(None, model, zone="UTC")
+    times = [round(1000 * (survey.START + crop.time)) for crop in crops]
+    paths = [crop.path for crop in crops]
+    put(gallery, map(describe, paths), [crop.camera for crop in crops], times, paths=paths)
+    return gallery
+
+
+def coverage(survey, crops, journeys):
+    """Return the share of the legs' cells, true or listed, whose interval holds the truth."""
+    passes = [run[0] for run in survey.runs(crops, survey.ONE_PASS, "vehicle", "camera")]
+    trips = survey.runs(passes, survey.ONE_TRIP, "vehicle")
+    true = Counter(
+        ((survey.START + a.time) // 3600, a.camera, b.camera)
+        for trip in trips
+        for a, b in pairwise(trip)
+        if a.camera != b.camera
+    )
+    given = {
+        (row["interval"].timestamp() // 3600, row["origin"], row["destination"]): row
+        for row in journeys.legs
+    }
+    cells = [(given.get(cell, {"low": 0, "high": 0}), true[cell]) for cell in {*true, *given}]
+    return statistics.mean([row["low"] <= count <= row["high"] for row, count in cells] or [1])
+
+
+def read_crops(survey, folder):
+    with (folder / "truth.csv").open() as file:
+        return [survey.Crop(float(row.pop("time")), **row) for row in csv.DictReader(file)]
+
+
+def scores(survey, model, describe, source, kind, seed):
+    with tempfile.TemporaryDirectory() as name:
+        survey.make(kind, source, folder := Path(name), seed)
+        crops = read_crops(survey, folder)
+        with filled(survey, model, describe, crops) as gallery:
+            journeys = gallery.link(gap="5m")
+            journeys.write(folder / "tables")
+        return survey.score(folder) | {"intervals_hold": coverage(survey, crops, journeys)}
+
+
+def main(script, name, source, *kinds):
+    survey, model = load(script), aaver.Embedder(name)
+    describe = cache(lambda path: model.describe(path).each()[0])
+    for kind in kinds:
+        seeds = range(1 if kind in ("streets", "bursts") else SEEDS)
+        runs = [scores(survey, model, describe, Path(source), kind, seed) for seed in seeds]
+        means = (f"{key} {statistics.mean(run[key] for run in runs):.3f}" for key in runs[0])
+        print(f"{kind}: {', '.join(means)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
