@@ -5,21 +5,17 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
 from aaver import times
 from aaver.errors import UsageError
 from aaver.files import PathLike
 from aaver.gallery.cameras import camera_ids
 from aaver.gallery.database import Database, read_state
 from aaver.gallery.links import read_passings, read_pictures, read_reviews, replace_links
-from aaver.gallery.site import read_site
 from aaver.inference.card import Card
 from aaver.journeys.joining import Linked, Linker
 from aaver.journeys.travel import TravelTimes, read_travel_times, to_limits
 from aaver.journeys.trips import Intervals
 from aaver.retrieval.distances import Indices
-from aaver.retrieval.judging import Judge
 
 
 def link_settings(
@@ -64,10 +60,8 @@ def linked(database: Database, card: Card, settings: dict[str, Any]) -> tuple[st
         generation = read_state(connection).generation
         passings = read_passings(connection, settings["limits"])
         linker = Linker(passings, read_reviews(connection, passings.ids), settings["gap"])
-        site = read_site(connection) if len(passings.ids) else None
-        pictures = site and read_pictures(connection, site)
-    judge = Judge.of(card, site)
-    if pictures and len(pictures.usable) > 1 and np.isfinite(judge.spread):
-        linker.link(*pictures, judge)
+        pictures = read_pictures(connection, len(passings.ids))
+    if len(pictures.usable) > 1:
+        linker.link(*pictures, card)
     del pictures  # most of the memory
     return generation, passings.ids, linker.result()

@@ -31,13 +31,12 @@ from aaver.journeys.trips import Intervals, Passing, split_trips
 from aaver.journeys.vehicles import Review
 from aaver.retrieval.distances import Indices, Vectors
 from aaver.retrieval.evidence import Numbers, facings_of
-from aaver.retrieval.site import Site
 
 _IS_VEHICLE = ~sql.exists().where(rejections.c.sighting == sightings.c.id)
 
 
 class Pictures(NamedTuple):
-    vectors: Vectors  # (N, D), centred, in order of number
+    vectors: Vectors  # (N, D), in order of number
     facings: Numbers  # (N,)
     # Rows. Only a person can link a picture that is too small, or not one vehicle.
     usable: Indices
@@ -64,22 +63,23 @@ def read_passings(connection: Connection, limits: Limits) -> Passings:
     )
 
 
-def read_pictures(connection: Connection, site: Site) -> Pictures:
-    """Read the same sightings' looks."""
-    vectors = np.empty((site.count, site.centres.shape[1]), np.float32)
+def read_pictures(connection: Connection, count: int) -> Pictures:
+    """Read the looks of the same sightings, of which there are `count`."""
+    vectors = np.empty((count, 0), np.float32)
     usable, facings, c = list[bool](), [np.empty(0)], descriptions.c
     query = VECTORS.add_columns(
         sightings.c.side, sightings.c.scene, c.keypoints, c.orientation, c.selected
     )
     for page in pages(connection, query.where(_IS_VEHICLE)):
         rows = to_rows([row[:3] for row in page])
-        vectors[len(usable) : len(usable) + len(page)] = site.centre(rows.vectors, rows.cameras)
+        vectors = vectors if usable else np.empty((count, rows.vectors.shape[1]), np.float32)
+        vectors[len(usable) : len(usable) + len(page)] = rows.vectors
         facings.append(facings_of(row.orientation for row in page))
         usable += [
             not problem_of(to_description(row, vector), row.side, row.scene is not None)
             for row, vector in zip(page, rows.vectors, strict=True)
         ]
-    return Pictures(vectors[: len(usable)], np.concatenate(facings), np.flatnonzero(usable))
+    return Pictures(vectors, np.concatenate(facings), np.flatnonzero(usable))
 
 
 def read_reviews(connection: Connection, ids: Indices) -> list[Review]:

@@ -13,11 +13,11 @@ from aaver.journeys.likeness import Likeness
 from aaver.journeys.proposing import Proposed, Proposer
 from aaver.journeys.steps import Steps
 from aaver.journeys.stops import Stops
+from aaver.journeys.surroundings import Surroundings
 from aaver.journeys.transit import Timetable, Transit
 from aaver.journeys.travel import Mask
 from aaver.retrieval.distances import Indices
 from aaver.retrieval.evidence import Numbers
-from aaver.retrieval.judging import Judge, Looks
 
 ROUNDS = 4  # of proposing, each with what the one before has learned
 FITS, SWEEPS, LAST_SWEEPS = 12, 2, 30
@@ -55,8 +55,7 @@ def _others(ends: Indices, odds: Numbers) -> Numbers:
 
 def follow(
     stops: Stops,
-    looks: Looks,
-    judge: Judge,
+    around: Surroundings,
     possible: Callable[[Indices, Indices], Mask],
     gain: float = 1,
     rounds: int = ROUNDS,
@@ -65,13 +64,15 @@ def follow(
     sure = Steps.joined()
     contest, timetable = Contest(*sure), Timetable.guess(stops)
     for _ in range(rounds if len(stops) > 1 else 0):
-        found = Proposer(stops, looks, judge, sure).propose(timetable)
+        found = Proposer(stops, around, sure).propose(timetable)
         kept = possible(stops.rows[found.first], stops.rows[found.second])
         if not kept.any():
             break
         found = Proposed._make(array[kept] for array in found)
-        transit = Transit(stops, found.first, found.second, timetable, looks.facings[stops.rows])
-        likeness = Likeness(stops, found, transit.ways, looks, judge, gain)
+        transit = Transit(
+            stops, found.first, found.second, timetable, around.looks.facings[stops.rows]
+        )
+        likeness = Likeness(stops, found, transit.ways, around, gain)
         contest = Contest(found.first, found.second, transit.log_odds + likeness.evidence)
         for _ in range(FITS):
             chances = contest.chances(SWEEPS)

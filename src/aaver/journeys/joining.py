@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from aaver.inference.card import Card
 from aaver.journeys.following import follow
 from aaver.journeys.passes import bursts, tracked
 from aaver.journeys.returning import look_alikes
 from aaver.journeys.steps import Steps
 from aaver.journeys.stops import Stops
+from aaver.journeys.surroundings import Surroundings
 from aaver.journeys.travel import Mask, Passings
 from aaver.journeys.vehicles import Review, Vehicles
 from aaver.parallel import batched
 from aaver.retrieval.distances import TILE, Indices, Vectors
 from aaver.retrieval.evidence import Numbers
-from aaver.retrieval.judging import Judge, Looks
 
 # Within a pass or a trip, the lowest that keeps 97 % of held-out vehicles' legs right. Then without
 # times, as for `same`; and from one trip to another, where a join changes no table.
@@ -46,19 +47,21 @@ class Linker:
         self.vehicles.join(tracked(passings))
         self.steps = self.doubts = Steps.joined()
 
-    def link(self, vectors: Vectors, facings: Numbers, usable: Indices, judge: Judge) -> None:
-        """Join what is sure among the `usable` rows. The centred `vectors` are overwritten."""
-        looks = Looks(vectors, judge.spreads(vectors), facings)
-        crops = bursts(self.passings, usable, looks, judge)
+    def link(self, vectors: Vectors, facings: Numbers, usable: Indices, card: Card) -> None:
+        """Join what is sure among the `usable` rows. The `vectors` are overwritten."""
+        around = Surroundings(self.passings, vectors, facings, usable, card)
+        if np.isnan(around.looks.usual).any():  # there is too little to go on
+            return
+        crops = bursts(self.passings, usable, around)
         crops = Steps.joined(tracked(self.passings), crops.take(crops.chances >= JOINED_FROM))
         self.vehicles.join(crops)
         # The site is learned without the reviews, so that an answer moves only what it is about.
-        rows = self._pool(looks, usable, crops.components(len(vectors)), judge)
-        self._join_trips(looks, rows, judge)
+        rows = self._pool(around, usable, crops.components(len(vectors)))
+        self._join_trips(around, rows)
         # A bus's many sightings on one camera hide those on the others at first.
         for least in (UNTIMED_FROM, RETURNED_FROM):
-            before, rows = rows, self._pool(looks, rows, self.vehicles.heads(), judge)
-            self._join_look_alikes(looks, rows, judge, least)
+            before, rows = rows, self._pool(around, rows, self.vehicles.heads())
+            self._join_look_alikes(around, rows, least)
             if len(rows) == len(np.unique(self.vehicles.heads()[before])):
                 break
 
@@ -79,14 +82,14 @@ class Linker:
         doubts = Steps.joined(doubts.take(np.array(is_possible, bool)), shaky)
         return Linked(heads, joins, steps.take(steps.chances >= LEAST_CHANCE), doubts)
 
-    def _join_trips(self, looks: Looks, rows: Indices, judge: Judge) -> None:
+    def _join_trips(self, around: Surroundings, rows: Indices) -> None:
         passings = self.passings
         longest = max([self.gap, *(most for _, most in passings.limits.values() if most < np.inf)])
 
         def possible(first: Indices, second: Indices) -> Mask:
             return passings.one_trip(first, second, self.gap) & ~passings.exclude(first, second)
 
-        contest = follow(Stops.of(passings, rows, longest), looks, judge, possible)
+        contest = follow(Stops.of(passings, rows, longest), around, possible)
         contest.log_odds[
             ~self._is_open(Steps(contest.first, contest.second, contest.log_odds))
         ] = -np.inf
@@ -106,8 +109,8 @@ class Linker:
             is_open[place] = self.vehicles.groups.verdict(*pair) is not False
         return is_open
 
-    def _join_look_alikes(self, looks: Looks, rows: Indices, judge: Judge, least: float) -> None:
-        passings, heads = self.passings, self.vehicles.heads()
+    def _join_look_alikes(self, around: Surroundings, rows: Indices, least: float) -> None:
+        passings, heads, looks = self.passings, self.vehicles.heads(), around.looks
         spans = np.full((len(heads), 2), np.nan)
         np.fmin.at(spans[:, 0], heads, passings.times)
         np.fmax.at(spans[:, 1], heads, passings.times)
@@ -118,7 +121,7 @@ class Linker:
             spans[heads[rows]],
             np.bincount(heads)[heads[rows]] > 1,
             self.gap,
-            judge,
+            around.judge,
         )
         found = found.take(~passings.too_slow(found.first, found.second))
         is_timed = np.isfinite(spans[heads[np.stack(found[:2])], 0]).all(axis=0)
@@ -143,9 +146,9 @@ class Linker:
         self.vehicles.join(found.take(is_sure), allows)
         self.doubts = Steps.joined(self.doubts, found.take(found.chances >= ASKED_FROM))
 
-    def _pool(self, looks: Looks, rows: Indices, groups: Indices, judge: Judge) -> Indices:
+    def _pool(self, around: Surroundings, rows: Indices, groups: Indices) -> Indices:
         """Give the earliest of each group's `rows` the mean looks of them all. Return those."""
-        rows = rows[np.lexsort((self.passings.times[rows], groups[rows]))]
+        looks, rows = around.looks, rows[np.lexsort((self.passings.times[rows], groups[rows]))]
         _, starts, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
         members = csr_array(
             (np.ones(len(rows), np.float32), rows, np.append(starts, len(rows))),
@@ -154,5 +157,5 @@ class Linker:
         for some in batched(np.flatnonzero(sizes > 1), TILE):
             sums, heads = members[some] @ looks.vectors, rows[starts[some]]
             looks.vectors[heads] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
-            looks.spreads[heads] = judge.spreads(looks.vectors[heads])
+            looks.spreads[heads] = around.spreads(looks.vectors[heads], heads)
         return np.sort(rows[starts])

@@ -5,10 +5,11 @@ import numpy as np
 from aaver.journeys.proposing import Proposed
 from aaver.journeys.stops import Stops
 from aaver.journeys.strangers import measure_strangers
+from aaver.journeys.surroundings import Surroundings
 from aaver.journeys.transit import shrunk
 from aaver.retrieval.distances import Indices
 from aaver.retrieval.evidence import Numbers, evidence, scatter_at, turns
-from aaver.retrieval.judging import Judge, Looks
+from aaver.retrieval.judging import expected_standings
 
 ENOUGH_MATCHES = 40  # so many weigh as much as what is expected beforehand
 LEAST_EXPECTED = 2.0  # matches that stood lower could not be told from a chance excess of strangers
@@ -19,24 +20,26 @@ class Likeness:
     """The evidence of the looks of given steps."""
 
     def __init__(
-        self, stops: Stops, steps: Proposed, ways: Indices, looks: Looks, judge: Judge, gain: float
+        self, stops: Stops, steps: Proposed, ways: Indices, around: Surroundings, gain: float
     ) -> None:
         """`gain` says how much more alike than across cameras true matches are expected to be."""
-        first, second = stops.rows[steps.first], stops.rows[steps.second]
-        turned = turns(looks.facings[first], looks.facings[second])
+        bare = around.looks._replace(vectors=around.looks.vectors[:, :0])
+        first, second = bare.take(stops.rows[steps.first]), bare.take(stops.rows[steps.second])
+        turned = turns(first.facings, second.facings)
         self.ways, self.kinds = ways, 3 * turned.astype(np.intp) + steps.contexts
-        strangers = measure_strangers(stops, steps.first, steps.second, ways, looks, judge)
+        places = around.places[stops.rows[steps.first]]
+        self.here = np.unique(ways * len(around.judges) + places, return_inverse=True)[1]
+        strangers = measure_strangers(stops, steps.first, steps.second, self.here, around)
         self.standings = steps.standings / strangers.scales
-        self.excess = strangers.excess_at(self.standings)
-        spreads = np.sqrt(looks.spreads[first] * looks.spreads[second])
-        self.usual = judge.expected(spreads, turned) * (gain + CONTEXT_GAIN * steps.contexts)
+        self.excess = strangers.excess_at(self.standings, places)
+        self.usual = expected_standings(first, second) * (gain + CONTEXT_GAIN * steps.contexts)
         self.shares = scatter_at(turned)
         self.evidence = evidence(self.standings, self.usual, self.usual * self.shares) - self.excess
 
     def fit(self, chances: Numbers) -> None:
         """Learn from the steps' probabilities."""
         off, everything = self.standings / self.usual - 1, np.zeros_like(self.ways)
-        for keys in (everything, self.kinds, self.ways):
+        for keys in (everything, self.kinds, self.ways, self.here):
             off = off - shrunk(keys, off, chances, ENOUGH_MATCHES)
         expected = np.maximum(self.standings - off * self.usual, LEAST_EXPECTED)
         variance = np.ones(len(off))

@@ -7,9 +7,9 @@ import numpy as np
 from aaver.journeys.following import follow
 from aaver.journeys.steps import Steps
 from aaver.journeys.stops import HOUR, Stops
+from aaver.journeys.surroundings import Surroundings
 from aaver.journeys.travel import ONE_PASS, ONE_TRACK, Mask, Passings
 from aaver.retrieval.distances import Indices
-from aaver.retrieval.judging import Judge, Looks
 
 SAME_VIEW = 1.3  # crops of one pass stand so much higher than those of two cameras
 
@@ -23,7 +23,7 @@ def tracked(passings: Passings) -> Steps:
     return Steps(first, second, np.ones(len(first))).take(kept)
 
 
-def bursts(passings: Passings, rows: Indices, looks: Looks, judge: Judge) -> Steps:
+def bursts(passings: Passings, rows: Indices, around: Surroundings) -> Steps:
     """Return the steps that may lead from a lone crop among `rows` to the next of its pass."""
     rows = rows[(passings.lengths[rows] == 0) & (passings.tracks[rows] < 0)]
     # Each camera gets a stretch of time to itself, so that no step leads to another.
@@ -35,4 +35,4 @@ def bursts(passings: Passings, rows: Indices, looks: Looks, judge: Judge) -> Ste
         is_plain: Mask = (passings.scenes[first] < 0) & (passings.scenes[second] < 0)
         return is_plain | ~apart.exclude(first, second)
 
-    return follow(Stops.of(apart, rows, ONE_PASS), looks, judge, possible, SAME_VIEW, 2).steps()
+    return follow(Stops.of(apart, rows, ONE_PASS), around, possible, SAME_VIEW, 2).steps()

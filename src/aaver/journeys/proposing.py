@@ -9,10 +9,10 @@ from scipy.sparse import csr_array, eye_array
 
 from aaver.journeys.steps import Steps
 from aaver.journeys.stops import Stops
+from aaver.journeys.surroundings import Surroundings
 from aaver.journeys.transit import Timetable, bins_of
 from aaver.retrieval.distances import Indices, Vectors
 from aaver.retrieval.evidence import Numbers
-from aaver.retrieval.judging import Judge, Looks
 
 KEPT = 12
 SLOPE, LEAST_SCORE = 1.6, -4  # evidence rises by about this with the standing; lower is hopeless
@@ -36,8 +36,7 @@ class Proposer:
     """
 
     stops: Stops
-    looks: Looks  # by row
-    judge: Judge
+    around: Surroundings
     sure: Steps  # between stops
 
     def propose(self, timetable: Timetable) -> Proposed:
@@ -56,17 +55,17 @@ class Proposer:
         for _ in range(CONTEXT):
             reach = itself + step @ reach
         parts = reach.data, rows[reach.indices], reach.indptr
-        return csr_array(parts, (count, len(self.looks.vectors)))
+        return csr_array(parts, (count, len(self.around.places)))
 
     def _scaled(self, context: csr_array, span: slice) -> tuple[Vectors, Vectors]:
         """Return stops' own vectors and their contexts', whose products are standings."""
-        own = self.looks.take(self.stops.rows[span])
+        own = self.around.looks.take(rows := self.stops.rows[span])
         alone = own.vectors * own.spreads[:, None].astype(np.float32) ** -0.5
         if not len(self.sure.first):
             return alone, alone[:, :0]
-        sums = context[span] @ self.looks.vectors
+        sums = context[span] @ self.around.looks.vectors
         sums /= np.linalg.norm(sums, axis=1, keepdims=True)
-        return alone, sums * self.judge.spreads(sums)[:, None].astype(np.float32) ** -0.5
+        return alone, sums * self.around.spreads(sums, rows)[:, None].astype(np.float32) ** -0.5
 
     def _blocks(
         self, past: csr_array, future: csr_array, timetable: Timetable

@@ -18,7 +18,7 @@ NARROW, WIDE = 1.5, 7.0  # in bins: how far a trip speaks for other lengths
 FEW_TRIPS = 4  # a way with so many is smoothed half narrowly and half widely
 LEAST_BLUR = 0.08  # some vehicles stop on the way
 WAY_BACK = 0.03  # what a trip counts for the opposite direction
-UNSEEN_TRIPS = 1  # each camera is taken to send so many more, to anywhere
+UNSEEN_TRIPS = 0.1  # each way is taken to have so many more
 FLAT_SHARE = 0.1  # of those take any time at all, and the rest what the site's trips take
 HOUR_TRIPS = 10  # an hour with so many trips on a way is trusted as much as all hours together
 END_SIGHTINGS = 5  # the same for the share of a camera's sightings that begin or end a trip
@@ -92,7 +92,7 @@ class Transit:
         smooth += blur * (counts @ wide + back @ (wide_back + WAY_BACK * wide))
         own = ((1 - blur) * narrow.diagonal() + blur * wide.diagonal()).ravel()[cells] * chances
         usual = counts.sum(axis=0) @ wide + 1 / shape[1]
-        unseen = (FLAT_SHARE / shape[1] + (1 - FLAT_SHARE) * usual / usual.sum()) / self.count
+        unseen = (FLAT_SHARE / shape[1] + (1 - FLAT_SHARE) * usual / usual.sum())
         unseen *= UNSEEN_TRIPS
         sent = self.stops.sizes + UNSEEN_TRIPS
         trips = np.maximum(smooth.ravel()[cells] - own, 0) + unseen[self.bins]

@@ -68,6 +68,7 @@ class Known(NamedTuple):
 class Looks(NamedTuple):
     vectors: Vectors  # (..., D), centred
     spreads: Numbers  # (...): the root mean square of each one's cosines with strangers
+    usual: Numbers  # (...): a typical spread where it was seen
     facings: Numbers  # (...)
 
     def take(self, rows: object) -> "Looks":
@@ -96,17 +97,12 @@ class Judge:
         return cls(weights, spread if spread > LEAST_SPREAD else np.nan, site, vehicles)
 
     def looks(self, vectors: Vectors, facings: Numbers) -> Looks:
-        return Looks(vectors, self.spreads(vectors), facings)
+        return Looks(vectors, self.spreads(vectors), np.full(len(vectors), self.spread), facings)
 
     def spreads(self, vectors: Vectors) -> Numbers:
         """Measure centred vectors (N, D) against the site's sample."""
         squares, others = self.site.squares(vectors) if self.site else (np.zeros(len(vectors)), 0)
         return np.sqrt((squares + ENOUGH_VEHICLES * self.spread**2) / (others + ENOUGH_VEHICLES))
-
-    def expected(self, spreads: Numbers, turned: Numbers) -> Numbers:
-        """Return the mean standing of true matches that have these spreads and turns."""
-        usual = MATCH_COSINE * (1 - TURN_COST * turned) / self.spread
-        return np.minimum(usual, HIGHEST_MATCH / spreads)
 
     def weigh(self, first: Looks, second: Looks) -> tuple[Numbers, Numbers]:
         """Return the standing and the evidence of pairs, whose shapes broadcast."""
@@ -118,7 +114,7 @@ class Judge:
             (cosines - shared) / spreads,
             100 * np.maximum(cosines - BEYOND_FLEETS, 0),
         )
-        expected = self.expected(spreads, turned := turns(first.facings, second.facings))
+        expected, turned = expected_standings(first, second), turns(first.facings, second.facings)
         told = evidence(standings, expected, expected * scatter_at(turned))
         return standings, told + A_HUNDREDTH * beyond
 
@@ -147,7 +143,7 @@ class Judge:
         distinct = contest * (1 - repeats(matches.vectors @ rivals.vectors.mT))
         pull = (distinct * pulls[..., None, :]).sum(axis=-1) + np.exp(USUAL_RIVAL / SOFTNESS)
         lead, count = cosines - SOFTNESS * np.log(pull), self.vehicles if among is None else among
-        above = cosines - USUAL_SPREADS * self.spread
+        above = cosines - USUAL_SPREADS * np.sqrt(query.usual * matches.usual)
         clues = self.weigh(query, matches)[1], 10 * above, 10 * lead, np.log(count), 1
         return np.stack(np.broadcast_arrays(*clues), axis=-1)
 
@@ -163,6 +159,13 @@ class Judge:
         standings, told = self.weigh(query, matches)
         against = (standings <= DIFFERENT_UP_TO) & (told <= DIFFERENT_EVIDENCE)
         return list(map(_verdict, chances.tolist(), against.tolist(), known))
+
+
+def expected_standings(first: Looks, second: Looks) -> Numbers:
+    """Return the mean standing that pairs have if they are one vehicle."""
+    cosines = MATCH_COSINE * (1 - TURN_COST * turns(first.facings, second.facings))
+    highest = HIGHEST_MATCH / np.sqrt(first.spreads * second.spreads)
+    return np.minimum(cosines / np.sqrt(first.usual * second.usual), highest)
 
 
 def _verdict(chance: float, is_against: bool, known: Known) -> tuple[float | None, Verdict]:

@@ -42,14 +42,18 @@ class Site:
 
     @classmethod
     def from_vectors(
-        cls, vectors: Vectors, names: Sequence[Hashable | None]
+        cls, vectors: Vectors, names: Sequence[Hashable | None], rows: Indices | None = None
     ) -> tuple[Self, Indices]:
-        """Return the site that a gallery of these would have, and each row's camera number."""
-        cameras, order = codes(names) + 1, np.random.default_rng(0).permutation(len(vectors))
+        """Return the site that a gallery of these would have, and each one's camera number.
+
+        `rows` picks those of the vectors that the cameras' `names` belong to.
+        """
+        rows = np.arange(len(vectors)) if rows is None else rows
+        cameras, order = codes(names) + 1, np.random.default_rng(0).permutation(len(rows))
         sizes, sample = np.bincount(cameras), order[:SITE_SAMPLE]
-        own = np.split(order[np.argsort(cameras[order], kind="stable")], sizes.cumsum()[:-1])
+        own = np.split(rows[order[np.argsort(cameras[order], kind="stable")]], sizes.cumsum()[:-1])
         means = {n: mean_of(vectors[own[n][:CAMERA_SAMPLE]]) for n in range(1, len(sizes))}
-        return cls.of(vectors[sample], cameras[sample], means, sizes), cameras
+        return cls.of(vectors[rows[sample]], cameras[sample], means, sizes), cameras
 
     @property
     def count(self) -> int:
