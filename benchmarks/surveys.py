@@ -20,7 +20,7 @@ from pathlib import Path
 import aaver
 from synthetic import put
 
-SEEDS = 3
+SEEDS, ANSWERS = 3, 50
 
 
 def load(path):
@@ -56,6 +56,21 @@ def coverage(survey, crops, journeys):
     return statistics.mean([row["low"] <= count <= row["high"] for row, count in cells] or [1])
 
 
+def errors(scores):
+    """Count the legs that are wrong, and those that are missed."""
+    wrong = scores["legs"] * (1 - scores["legs_right"])
+    return wrong + scores["true_legs"] * (1 - scores["legs_found"])
+
+
+def answer(gallery, crops):
+    """Review the first pairs, rightly. As on the page, an answer may settle other pairs."""
+    owners = {crop.path: crop.vehicle for crop in crops}
+    for _ in range(ANSWERS):
+        for doubt in gallery.unsure(1):
+            one, other = (owners[gallery.describe(n)[0].path] for n in (doubt.first, doubt.second))
+            gallery.review(doubt.first, doubt.second, one == other)
+
+
 def read_crops(survey, folder):
     with (folder / "truth.csv").open() as file:
         return [survey.Crop(float(row.pop("time")), **row) for row in csv.DictReader(file)]
@@ -68,7 +83,14 @@ def scores(survey, model, describe, source, kind, seed):
         with filled(survey, model, describe, crops) as gallery:
             journeys = gallery.link(gap="5m")
             journeys.write(folder / "tables")
-        return survey.score(folder) | {"intervals_hold": coverage(survey, crops, journeys)}
+            first = survey.score(folder)
+            answer(gallery, crops)
+            gallery.link(gap="5m").write(folder / "tables")
+        return first | {
+            "intervals_hold": coverage(survey, crops, journeys),
+            "errors": errors(first),
+            "errors_after_review": errors(survey.score(folder)),
+        }
 
 
 def main(script, name, source, *kinds):

@@ -31,13 +31,16 @@ class Traffic:
         self.cameras = self._part(CAMERAS, CAMERA, falloff=0.5)
         self.count = 0
 
+    def vehicles(self, count):
+        popularity = 1 / np.arange(10, 10 + TYPES)
+        types = self.random.choice(TYPES, count, p=popularity / popularity.sum())
+        return self.types[types] + self._part(count, VEHICLE, falloff=0.3)
+
     def sightings(self, count):
         """Return sightings of new vehicles, each seen five times on average, in random order."""
-        popularity = 1 / np.arange(10, 10 + TYPES)
-        types = self.random.choice(TYPES, count // 5, p=popularity / popularity.sum())
-        self.latest = self.types[types] + self._part(len(types), VEHICLE, falloff=0.3)
-        vehicles = self.random.integers(len(types), size=count)
-        self.count += len(types)
+        self.latest = self.vehicles(count // 5)
+        vehicles = self.random.integers(len(self.latest), size=count)
+        self.count += len(self.latest)
         return Sightings(*self._seen(self.latest[vehicles]), vehicles + self.count)
 
     def again(self, count):
@@ -46,9 +49,12 @@ class Traffic:
 
     def _seen(self, vehicles):
         cameras = self.random.integers(CAMERAS, size=len(vehicles))
+        return self.seen(vehicles, cameras), cameras
+
+    def seen(self, vehicles, cameras):
         vectors = vehicles + self.cameras[cameras] + self._part(len(vehicles), VIEW, falloff=0.4)
         vectors = vectors @ self.axes
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), cameras
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def _part(self, count, share, falloff):
         scales = np.arange(2, 2 + self.length, dtype="f4") ** np.float32(-falloff)

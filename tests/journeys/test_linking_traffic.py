@@ -41,7 +41,7 @@ def test_travel_times_are_learned_and_the_flow_is_estimated(site):
     trips = drive(site, through=0.5)
     (way,) = (row for row in site.link().ways if row["matched_trips"] > 5)
     assert (way["origin"], way["destination"]) == ("north", "south")
-    assert way["low"] <= len(trips) <= way["high"] < way["low"] + 40
+    assert way["low"] <= len(trips) <= way["high"] < 2 * way["low"]
     assert way["median_seconds"] == pytest.approx(90, abs=8)
     assert found(site, trips) > 0.6 and way["matched_trips"] < 1.1 * found(site, trips) * len(trips)
 

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -5,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import aaver
-from aaver.cli.common import GalleryArgument, JsonOption, print_json, print_rows, print_table
+from aaver.cli.common import GalleryArgument, JsonOption, print_rows, print_table
 from aaver.console import note
+from aaver.spreadsheets import json_lines
 
 _COUNTS = ("origin", "destination", "estimated_trips", "low", "high", "matched_trips")
 WAYS = (*_COUNTS, "median_seconds", "p15_seconds", "p85_seconds", "thin")
@@ -45,7 +47,7 @@ def link(
         note(text)
     files = [] if out is None else journeys.write(out)
     if json:
-        print_json(journeys.as_json())
+        sys.stdout.writelines(json_lines(journeys.as_json()))
         return
     print_rows(
         [

@@ -20,7 +20,8 @@ from aaver.retrieval.distances import Indices
 from aaver.retrieval.evidence import Numbers
 
 ROUNDS = 4  # of proposing, each with what the one before has learned
-FITS, SWEEPS, LAST_SWEEPS = 12, 2, 30
+MOST_FITS, SWEEPS, LAST_SWEEPS = 40, 2, 30
+SETTLED = 0.001  # fitting ends when the probabilities move by less than this share of their sum
 SURE = 0.35  # a step this likely gives its context to the next round
 HIGHEST_LOG_ODDS = 20
 
@@ -74,12 +75,14 @@ def follow(
         )
         likeness = Likeness(stops, found, transit.ways, around, gain)
         contest = Contest(found.first, found.second, transit.log_odds + likeness.evidence)
-        for _ in range(FITS):
-            chances = contest.chances(SWEEPS)
+        chances = contest.chances(SWEEPS)
+        for _ in range(MOST_FITS):
             timetable = transit.fit(chances)
             likeness.fit(chances)
             contest.log_odds = transit.log_odds + likeness.evidence
-        chances = contest.chances(SWEEPS)
+            before, chances = chances, contest.chances(SWEEPS)
+            if np.abs(chances - before).sum() < SETTLED * (1 + chances.sum()):
+                break
         sure = Steps(found.first, found.second, chances).take(chances >= SURE)
     contest.first, contest.second = stops.rows[contest.first], stops.rows[contest.second]
     return contest

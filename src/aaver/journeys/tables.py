@@ -18,7 +18,7 @@ from aaver.journeys.steps import Steps
 from aaver.journeys.travel import Mask
 from aaver.journeys.trips import Intervals, Passing, Trip
 from aaver.outputs import check_output, head
-from aaver.spreadsheets import to_csv, to_json
+from aaver.spreadsheets import json_lines, to_csv
 
 Table = list[dict[str, Any]]
 _Way = tuple[Passing, Passing]
@@ -156,12 +156,13 @@ class Journeys:
     def write(self, folder: PathLike) -> list[Path]:
         """Write each table as CSV, and all of them as one JSON file."""
         check_tables(folder)
-        files = {Path(folder, f"{table}.csv"): self.as_csv(table) for table in COLUMNS}
-        files[Path(folder, "journeys.json")] = to_json(self.as_json()).encode()
-        for path, content in files.items():
+        paths = [Path(folder, name) for name in (*map("{}.csv".format, COLUMNS), "journeys.json")]
+        for path, table in zip(paths, COLUMNS, strict=False):
             with replacing(path) as draft:
-                draft.write_bytes(content)
-        return list(files)
+                draft.write_bytes(self.as_csv(table))
+        with replacing(paths[-1]) as draft, draft.open("w", encoding="ascii") as file:
+            file.writelines(json_lines(self.as_json()))
+        return paths
 
     @cached_property
     def _members(self) -> dict[int, list[int]]:

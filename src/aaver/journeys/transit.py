@@ -92,7 +92,7 @@ class Transit:
         smooth += blur * (counts @ wide + back @ (wide_back + WAY_BACK * wide))
         own = ((1 - blur) * narrow.diagonal() + blur * wide.diagonal()).ravel()[cells] * chances
         usual = counts.sum(axis=0) @ wide + 1 / shape[1]
-        unseen = (FLAT_SHARE / shape[1] + (1 - FLAT_SHARE) * usual / usual.sum())
+        unseen = FLAT_SHARE / shape[1] + (1 - FLAT_SHARE) * usual / usual.sum()
         unseen *= UNSEEN_TRIPS
         sent = self.stops.sizes + UNSEEN_TRIPS
         trips = np.maximum(smooth.ravel()[cells] - own, 0) + unseen[self.bins]
