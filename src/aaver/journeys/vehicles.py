@@ -12,6 +12,7 @@ from aaver.retrieval.distances import Indices
 
 Review = tuple[int, int, bool]  # two rows, and whether they are one vehicle
 PAIRS_AT_ONCE = 10**6
+CHECKED_MEMBERS = 32  # of a vehicle are compared by looks, which bounds the work for a bus
 
 
 class Vehicles:

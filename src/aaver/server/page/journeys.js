@@ -19,15 +19,21 @@ const FLOWS = {
   Interval: (row) => when(row.interval).slice(0, 16),
   From: (row) => row.origin,
   To: (row) => row.destination,
-  "Matched trips": (row) => row.matched_trips,
-  Median: (row) => lasting(row.median_seconds),
-  "15th to 85th percentile": (row) => `${lasting(row.p15_seconds)} to ${lasting(row.p85_seconds)}`,
+  "Estimated trips": (row) =>
+    row.estimated_trips === null
+      ? "link again"
+      : `${row.estimated_trips.toFixed(1)} (${row.low} to ${row.high})`,
+  "Matched trips": (row) => `${row.matched_trips}${row.thin ? " (thin)" : ""}`,
+  Median: (row) => row.matched_trips > 0 && lasting(row.median_seconds),
+  "15th to 85th percentile": (row) =>
+    row.matched_trips > 0 && `${lasting(row.p15_seconds)} to ${lasting(row.p85_seconds)}`,
   "At the origin": (row) => total(row, "origin"),
   "At the destination": (row) => total(row, "destination"),
 };
 const DOWNLOADS = {
   origin_destination: "Origin-destination",
   legs: "Legs",
+  ways: "Ways",
   cameras: "Cameras",
   journeys: "Journeys",
 };
@@ -71,12 +77,13 @@ export async function journeysView({ number }) {
         {},
         `Added since the last linking, and not counted here: ${count(found.not_linked_yet, "sighting")}.`,
       ),
+    found.warnings.map((text) => h("p.failure", {}, text)),
     h("div.figures", {}, figures),
     h("h2", {}, "Origin to destination"),
     h(
       "p.faint",
       {},
-      "Matched trips are only part of the flow. Read them beside each camera's total.",
+      "Matched trips are only part of the flow. The estimate counts the rest too, with a 90% interval.",
     ),
     shown
       ? table(found.origin_destination)

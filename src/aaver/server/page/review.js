@@ -1,4 +1,4 @@
-// The unsure pairs, one at a time.
+// The unsure pairs, one at a time. An answer holds for both sightings' whole vehicles.
 import { api, badge, count, fill, h, linkButton, refreshTotals, showError } from "./common.js";
 import { explanation, storedSide } from "./why.js";
 
@@ -35,7 +35,10 @@ export async function reviewView({ signal }) {
       h("p", {}, "Linking finds the unsure pairs, and obeys every decision made here."),
       h("p.row", {}, linkButton("Link now")),
     ];
-    fill(panel, pair ? [badge({ ...pair, verdict: "unsure" }), explanation(...sides)] : finished);
+    const standing = pair?.joined ? "Linked as one vehicle" : "Counted as two vehicles";
+    const verdict = () =>
+      h("div.row", {}, badge({ ...pair, verdict: "unsure" }), h("span.faint", {}, standing));
+    fill(panel, pair ? [verdict(), explanation(...sides)] : finished);
     for (const [key, button] of buttons) button.disabled = key === "u" ? !done.length : !pair;
   }
 
