@@ -12,7 +12,7 @@ from aaver.journeys.travel import Mask
 from aaver.retrieval.distances import TILE, Indices
 
 DRAWS = (40, 400)  # the fewest and the most; between those, so that
-DRAWN_STEPS = 20_000_000  # this many steps are drawn
+DRAWN_STEPS = 5_000_000  # this many steps are drawn
 PERCENTILES = (5, 95)
 # The steps' odds are themselves uncertain, by a factor for the site and one for each way. These are
 # the shapes of their gamma distributions. A way with no sure step may not be there at all.

@@ -23,6 +23,7 @@ ROUNDS = 4  # of proposing, each with what the one before has learned
 MOST_FITS, SWEEPS, LAST_SWEEPS = 40, 2, 30
 SETTLED = 0.001  # fitting ends when the probabilities move by less than this share of their sum
 SURE = 0.35  # a step this likely gives its context to the next round
+FEW_CHANGES = 0.002  # a round that changes fewer such steps for each stop is the last
 HIGHEST_LOG_ODDS = 20
 
 
@@ -83,6 +84,9 @@ def follow(
             before, chances = chances, contest.chances(SWEEPS)
             if np.abs(chances - before).sum() < SETTLED * (1 + chances.sum()):
                 break
-        sure = Steps(found.first, found.second, chances).take(chances >= SURE)
+        known, sure = sure.keys, Steps(found.first, found.second, chances).take(chances >= SURE)
+        if len(np.setxor1d(known, sure.keys, assume_unique=True)) <= FEW_CHANGES * len(stops):
+            break
+        del found, transit, likeness  # before the next round's take as much again
     contest.first, contest.second = stops.rows[contest.first], stops.rows[contest.second]
     return contest

@@ -14,7 +14,7 @@ from aaver.journeys.transit import Timetable, bins_of
 from aaver.retrieval.distances import Indices, Vectors
 from aaver.retrieval.evidence import Numbers
 
-KEPT = 12
+KEPT, MOST_STEPS = 12, 3_000_000  # for each stop, and for all of them, which bounds the memory
 SLOPE, LEAST_SCORE = 1.6, -4  # evidence rises by about this with the standing; lower is hopeless
 CONTEXT = 4  # so many sightings before a step, and after it, help to judge it
 MOST_LATER = 20_000  # sightings after a stop are looked at, which bounds the work
@@ -86,7 +86,10 @@ class Proposer:
                 )
                 scores = SLOPE * standings + self._log_odds(rows, columns, timetable)
                 best = np.argpartition(scores, -min(KEPT, len(columns)), axis=1)[:, -KEPT:]
-                row, rank = np.nonzero(np.take_along_axis(scores, best, axis=1) > LEAST_SCORE)
+                scores = np.take_along_axis(scores, best, axis=1)
+                dropped = max(scores.size - max(MOST_STEPS // len(places), 2) * len(rows), 0)
+                least = max(np.partition(scores, dropped, None)[dropped], LEAST_SCORE)
+                row, rank = np.nonzero(scores >= least)
                 yield rows[row], columns[best[row, rank]], standings[row, best[row, rank]]
 
     def _log_odds(self, rows: Indices, columns: Indices, timetable: Timetable) -> Vectors:

@@ -9,10 +9,10 @@ from aaver.journeys.vehicles import CHECKED_MEMBERS, Vehicles
 from aaver.retrieval.approximate import neighbours
 from aaver.retrieval.distances import Indices
 from aaver.retrieval.evidence import Numbers, to_probability
-from aaver.retrieval.judging import SAME_FROM, Judge, Looks
+from aaver.retrieval.judging import Judge, Looks
 
 # From one trip to another a join changes no table, so it can wait for more certainty.
-UNTIMED_FROM, RETURNED_FROM = SAME_FROM, 0.95
+UNTIMED_FROM, RETURNED_FROM = 0.85, 0.95
 NEIGHBOURS = 32
 KEPT = 12  # a vehicle seldom has more sightings that rank above all strangers
 LEAST_STANDING = 2.5  # below this, nothing is joined or asked about

@@ -25,7 +25,7 @@ UNKNOWN: tuple[None, Verdict] = None, "unsure"
 
 # Of the clues, from `scripts/fit_verdicts.py`, on vehicles that its models were not trained on.
 DEFAULT_WEIGHTS = (0.25, 0.71, 0.25, -0.59, -1.19)
-SAME_FROM = 0.85
+SAME_FROM = 0.9
 # `different` needs a standing that five in six strangers stay under, and this much evidence.
 DIFFERENT_UP_TO, DIFFERENT_EVIDENCE = 0.8, -1.0
 SURE_STANDING = 4.5  # about one stranger in 500 stands higher
