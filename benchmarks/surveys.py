@@ -13,9 +13,12 @@ import statistics
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 import aaver
 from synthetic import put
@@ -93,12 +96,37 @@ def scores(survey, model, describe, source, kind, seed):
         }
 
 
+def beside_others(survey, model, describe, source, kind, seed):
+    """Return the legs found with 30 other days stored, and with 10 copies of the cameras.
+
+    Their traffic is the survey's at other seeds, made strangers by shuffling the vectors' values.
+    """
+    found = {}
+    for name, count in (("days", 30), ("cameras", 10)):
+        with tempfile.TemporaryDirectory() as path:
+            survey.make(kind, source, folder := Path(path), seed)
+            with filled(survey, model, describe, read_crops(survey, folder)) as gallery:
+                for other in range(1, count + 1):
+                    survey.make(kind, source, folder / "other", SEEDS + other)
+                    crops = read_crops(survey, folder / "other")
+                    views = [describe(crop.path) for crop in crops]
+                    order = np.random.default_rng(other).permutation(len(views[0].vector))
+                    views = [replace(view, vector=view.vector[order]) for view in views]
+                    start = survey.START + (86_400 * other if name == "days" else 0)
+                    cameras = [c.camera + ("" if name == "days" else f" {other}") for c in crops]
+                    put(gallery, views, cameras, [round(1000 * (start + c.time)) for c in crops])
+                gallery.link(gap="5m").write(folder / "tables")
+            found[f"found_with_other_{name}"] = survey.score(folder)["legs_found"]
+    return found
+
+
 def main(script, name, source, *kinds):
     survey, model = load(script), aaver.Embedder(name)
     describe = cache(lambda path: model.describe(path).each()[0])
     for kind in kinds:
         seeds = range(1 if kind in ("streets", "bursts") else SEEDS)
-        runs = [scores(survey, model, describe, Path(source), kind, seed) for seed in seeds]
+        given = [(survey, model, describe, Path(source), kind, seed) for seed in seeds]
+        runs = [scores(*each) | beside_others(*each) for each in given]
         means = (f"{key} {statistics.mean(run[key] for run in runs):.3f}" for key in runs[0])
         print(f"{kind}: {', '.join(means)}", flush=True)
 

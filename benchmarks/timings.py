@@ -44,6 +44,7 @@ JOBS = {
     "compare, 1.2 megapixels": ("compare {d}/one.jpg {q}", "aaver.compare(d / 'one.jpg', q)"),
     "info, 10,000 stored": ("info {g}", "gallery.info()"),
     "link, 10,000 stored": ("link {g} --out {o}", "gallery.link().write(o)"),
+    "adapt, 10,000 stored": ("adapt {g}", "gallery.adapt()"),
     "remove one of 10,000": ("remove {g} --sighting 5 --yes", "gallery.remove(5)"),
     "gallery clock, 10,000": ("gallery clock {g} 7 90s", "gallery.set_clock('7', 90)"),
     "gallery zone, 10,000": ("gallery zone {g} Asia/Tokyo", "gallery.set_zone('Asia/Tokyo')"),

@@ -56,7 +56,7 @@ def compare(
 def weigh(judge: Judge, pair: Looks, problems: list[str], known: Known) -> Comparison:
     """A pair is a search in a gallery of one."""
     first, second = pair.take([0]), pair.take([1])
-    (verdict,) = replace(judge, vehicles=1).verdicts(first, second, second, [known])
+    (verdict,) = replace(judge, vehicles=1).verdicts(first, second, second.vectors, [known])
     cosine = float(np.clip(pair.vectors[0] @ pair.vectors[1], -1, 1))
     return Comparison(round(cosine, 6), *(UNKNOWN if problems else verdict), problems)
 

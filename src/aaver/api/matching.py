@@ -12,7 +12,7 @@ from aaver.gallery.database import Connection
 from aaver.gallery.filters import Conditions, Filter, list_ids
 from aaver.gallery.known import read_known
 from aaver.gallery.nearest import View
-from aaver.gallery.sightings import Rows, Sighting, read_facings, read_sightings
+from aaver.gallery.sightings import Sighting, read_sightings
 from aaver.gallery.site import camera_number
 from aaver.gallery.words import nearest_to_text
 from aaver.inference.card import Card
@@ -122,11 +122,12 @@ class Matcher:
 
     def listed(self) -> Matches:
         ids = list_ids(self.connection, self.kept.where, self.options.top)
-        return self._matches(Query(None), ids, [None] * len(ids))
+        return self._matches(Query(None), self._read(ids), [None] * len(ids))
 
     def by_text(self, text: str, vector: Vectors) -> Matches:
         rows = nearest_to_text(self.connection, vector, self.kept.where, self.options.top)
-        return self._matches(Query(text), rows.ids.tolist(), (rows.vectors @ vector).tolist())
+        found = self._read(rows.ids.tolist())
+        return self._matches(Query(text), found, (rows.vectors @ vector).tolist())
 
     def by_picture(self, query: Query, view: View | None, card: Card) -> Matches:
         assert query.described is not None
@@ -147,29 +148,30 @@ class Matcher:
             order = _reranked(
                 vector, rows.vectors, judge.sure_matches(centred[:SHORTLIST]), options.top
             )
-        matches, cosines = rows._replace(vectors=centred).take(order), rows.vectors[order] @ vector
+        ids, cosines = rows.ids[order].tolist(), (rows.vectors[order] @ vector).clip(-1, 1)
         if self.kept.where or not options.centre:  # what a filter hides is still a rival
             rows = view.shortlist(self.connection, at_site, [], SHORTLIST, centre=True)
-        rivals = rows.take(np.flatnonzero(rows.ids != query.sighting)[:RIVALS])
-        both, ids = Rows.joined([matches, rivals]), matches.ids.tolist()
-        looks = judge.looks(both.vectors, read_facings(self.connection, both.ids.tolist()))
+        found = self._read(ids)
         verdicts = judge.verdicts(
             judge.looks(at_site[None], facings_of([query.described.orientation])),
-            looks.take(slice(len(ids))),
-            looks.take(slice(len(ids), None)),
+            judge.looks(centred[order], facings_of(each.orientation for each in found)),
+            rows.vectors[np.flatnonzero(rows.ids != query.sighting)[:RIVALS]],
             read_known(self.connection, query.sighting, ids),
         )
-        return self._matches(query, ids, cosines.clip(-1, 1).tolist(), verdicts)
+        return self._matches(query, found, cosines.tolist(), verdicts)
+
+    def _read(self, ids: Sequence[int]) -> list[Sighting]:
+        return [sighting for sighting, _ in read_sightings(self.connection, self.zone, ids)]
 
     def _matches(
         self,
         query: Query,
-        ids: Sequence[int],
+        found: Sequence[Sighting],
         cosines: Sequence[float | None],
         verdicts: Sequence[tuple[float | None, Verdict]] = (),
     ) -> Matches:
-        found, matches = read_sightings(self.connection, self.zone, ids), Matches(query, self.kept)
-        for row, ((sighting, _), cosine) in enumerate(zip(found, cosines, strict=True)):
+        matches = Matches(query, self.kept)
+        for row, (sighting, cosine) in enumerate(zip(found, cosines, strict=True)):
             is_judged = verdicts and not (query.problem or sighting.problem)
             chance, verdict = verdicts[row] if is_judged else UNKNOWN
             similarity = None if cosine is None else round(cosine, 6)

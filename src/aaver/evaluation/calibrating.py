@@ -125,7 +125,7 @@ def mock_searches(described: Descriptions, records: Sequence[Record], card: Card
                 asked = judge.looks(site.centre(vectors[queries]), facings[queries])
                 nearest = np.argsort(-asked.vectors @ stored.vectors.T, axis=1)[:, :RIVALS]
                 judged = np.arange(min(JUDGED, len(gallery)))
-                matches, rivals = stored.take(nearest[:, judged]), stored.take(nearest)
+                matches, rivals = stored.take(nearest[:, judged]), stored.vectors[nearest]
                 clues = judge.clues(asked.take(np.s_[:, None]), matches, rivals)
                 right = owners[gallery[nearest[:, judged]]] == owners[queries, None]
                 yield (

@@ -27,7 +27,6 @@ from aaver.images import Encoded
 from aaver.inference.embedder import Description
 from aaver.parallel import batched
 from aaver.retrieval.distances import Indices, Vectors, smallest
-from aaver.retrieval.evidence import Numbers, facings_of
 
 Condition = sql.ColumnElement[bool]
 Query = sql.Select[*tuple[Any, ...]]
@@ -217,14 +216,6 @@ def with_several_crops(connection: Connection, ids: Sequence[int]) -> list[int]:
     query = sql.select(crops.c.sighting).where(crops.c.rank == 1).order_by(crops.c.sighting)
     parts = (query.where(crops.c.sighting.in_(some)) for some in batched(ids, IDS_AT_ONCE))
     return [number for part in parts for number in connection.scalars(part)]
-
-
-def read_facings(connection: Connection, ids: Sequence[int]) -> Numbers:
-    query = sql.select(descriptions.c.sighting, descriptions.c.orientation)
-    found: dict[int, str | None] = {}
-    for some in batched(ids, IDS_AT_ONCE):
-        found.update(connection.execute(query.where(descriptions.c.sighting.in_(some))).all())
-    return facings_of(map(found.get, ids))
 
 
 def require(connection: Connection, ids: Sequence[int]) -> None:

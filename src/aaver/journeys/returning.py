@@ -82,7 +82,7 @@ def _pairs(
         kept, theirs = found[:, :KEPT], cameras[found]
         contest = (theirs[:, :KEPT, None] == theirs[:, None]) & np.isfinite(standings[:, None])
         count = np.maximum(len(cameras) - sizes[cameras[own]], sizes[cameras[kept]])
-        clues = judge.clues(looks.take(own), looks.take(kept), looks.take(found), contest, count)
+        clues = judge.clues(looks.take(own), looks.take(kept), looks.vectors[found], contest, count)
         # The mean of several pictures has a higher cosine, with strangers too. Only the evidence
         # allows for that, so it bounds the odds.
         most = np.where(is_pooled[own] | is_pooled[kept], clues[..., 0] - clues[..., 3], np.inf)

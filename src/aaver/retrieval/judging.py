@@ -128,19 +128,19 @@ class Judge:
         self,
         query: Looks,
         matches: Looks,
-        rivals: Looks,
+        rivals: Vectors,
         contest: NDArray[np.bool_] | bool = True,
         among: Indices | None = None,
     ) -> Numbers:
         """Return the clues (..., K, 5) for a query's (..., 1) matches (..., K).
 
-        They are the evidence, the cosine, its lead over the `rivals` (..., R), the logarithm of the
-        vehicles that a match is `among`, and 1. What looks like another picture of a match is no
-        rival to it, and nor is one for which `contest` (..., K, R) is false.
+        They are the evidence, the cosine, its lead over the `rivals` (..., R, D), the logarithm of
+        the vehicles that a match is `among`, and 1. What looks like another picture of a match is
+        no rival to it, and nor is one for which `contest` (..., K, R) is false.
         """
-        cosines, theirs = (np.vecdot(query.vectors, each.vectors) for each in (matches, rivals))
+        cosines, theirs = (np.vecdot(query.vectors, each) for each in (matches.vectors, rivals))
         pulls = np.exp(np.minimum(theirs, NEAREST_RIVAL, dtype=float) / SOFTNESS)
-        distinct = contest * (1 - repeats(matches.vectors @ rivals.vectors.mT))
+        distinct = contest * (1 - repeats(matches.vectors @ rivals.mT))
         pull = (distinct * pulls[..., None, :]).sum(axis=-1) + np.exp(USUAL_RIVAL / SOFTNESS)
         lead, count = cosines - SOFTNESS * np.log(pull), self.vehicles if among is None else among
         above = cosines - USUAL_SPREADS * np.sqrt(query.usual * matches.usual)
@@ -153,7 +153,7 @@ class Judge:
         return odds
 
     def verdicts(
-        self, query: Looks, matches: Looks, rivals: Looks, known: Sequence[Known]
+        self, query: Looks, matches: Looks, rivals: Vectors, known: Sequence[Known]
     ) -> list[tuple[float | None, Verdict]]:
         chances = to_probability(self.log_odds(self.clues(query, matches, rivals)))
         standings, told = self.weigh(query, matches)
