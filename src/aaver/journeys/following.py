@@ -21,7 +21,7 @@ from aaver.retrieval.evidence import Numbers
 
 ROUNDS = 4  # of proposing, each with what the one before has learned
 MOST_FITS, SWEEPS, LAST_SWEEPS = 40, 2, 30
-SETTLED = 0.001  # fitting ends when the probabilities move by less than this share of their sum
+SETTLED = 0.0005  # fitting ends when the probabilities move by less than this for each stop
 SURE = 0.35  # a step this likely gives its context to the next round
 FEW_CHANGES = 0.002  # a round that changes fewer such steps for each stop is the last
 HIGHEST_LOG_ODDS = 20
@@ -78,12 +78,13 @@ def follow(
         contest = Contest(found.first, found.second, transit.log_odds + likeness.evidence)
         chances = contest.chances(SWEEPS)
         for _ in range(MOST_FITS):
-            timetable = transit.fit(chances)
+            transit.fit(chances)
             likeness.fit(chances)
             contest.log_odds = transit.log_odds + likeness.evidence
             before, chances = chances, contest.chances(SWEEPS)
-            if np.abs(chances - before).sum() < SETTLED * (1 + chances.sum()):
+            if np.abs(chances - before).sum() < SETTLED * len(stops):
                 break
+        timetable = transit.timetable()
         known, sure = sure.keys, Steps(found.first, found.second, chances).take(chances >= SURE)
         if len(np.setxor1d(known, sure.keys, assume_unique=True)) <= FEW_CHANGES * len(stops):
             break

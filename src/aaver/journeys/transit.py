@@ -20,6 +20,7 @@ LEAST_BLUR = 0.08  # some vehicles stop on the way
 WAY_BACK = 0.03  # what a trip counts for the opposite direction
 UNSEEN_TRIPS = 0.1  # each way is taken to have so many more
 FLAT_SHARE = 0.1  # of those take any time at all, and the rest what the site's trips take
+LEAST_TRIPS = 0.05  # a way with fewer, there and back, has only those
 HOUR_TRIPS = 10  # an hour with so many trips on a way is trusted as much as all hours together
 END_SIGHTINGS = 5  # the same for the share of a camera's sightings that begin or end a trip
 VIEW_TRIPS = 4  # and for the side of the vehicles that take a way
@@ -55,6 +56,13 @@ class Timetable(NamedTuple):
         return cls(np.zeros((count, count), np.intp), shares[None])
 
 
+class _Smoothed(NamedTuple):
+    rows: Indices  # each way's; the last is for all that have next to no trips
+    trips: NDArray[np.float32]  # (rows, bins)
+    own: NDArray[np.float32]  # (rows, bins): what a trip there gives to its own bin
+    unseen: Numbers  # (bins,)
+
+
 class Transit:
     """The odds, by time and place alone, of given steps between `stops`."""
 
@@ -78,24 +86,13 @@ class Transit:
             self.arrivals
         )
 
-    def fit(self, chances: Numbers) -> Timetable:
+    def fit(self, chances: Numbers) -> None:
         """Learn from the steps' probabilities."""
-        cells, shape = self.ways * len(self.widths) + self.bins, (len(self.keys), len(self.widths))
-        counts = np.bincount(cells, chances, shape[0] * shape[1]).reshape(shape)
-        totals, (origins, destinations) = counts.sum(axis=1), np.divmod(self.keys, self.count)
-        backwards = destinations * self.count + origins
-        places = self.keys.searchsorted(backwards).clip(max=len(self.keys) - 1)
-        back = counts[places] * (self.keys[places] == backwards)[:, None]
-        (narrow, narrow_back), (wide, wide_back) = (_kernels(shape[1], s) for s in (NARROW, WIDE))
-        blur = (1 / (1 + (totals / FEW_TRIPS) ** 2))[:, None].clip(LEAST_BLUR)
-        smooth = (1 - blur) * (counts @ narrow + back @ narrow_back)
-        smooth += blur * (counts @ wide + back @ (wide_back + WAY_BACK * wide))
-        own = ((1 - blur) * narrow.diagonal() + blur * wide.diagonal()).ravel()[cells] * chances
-        usual = counts.sum(axis=0) @ wide + 1 / shape[1]
-        unseen = FLAT_SHARE / shape[1] + (1 - FLAT_SHARE) * usual / usual.sum()
-        unseen *= UNSEEN_TRIPS
-        sent = self.stops.sizes + UNSEEN_TRIPS
-        trips = np.maximum(smooth.ravel()[cells] - own, 0) + unseen[self.bins]
+        totals = np.bincount(self.ways, chances).astype(float)
+        self.smoothed = smoothed = self._smooth(chances, totals)
+        cells = smoothed.rows[self.ways] * len(self.widths) + self.bins
+        others = smoothed.trips.ravel()[cells] - smoothed.own.ravel()[cells] * chances
+        trips = np.maximum(others, 0) + smoothed.unseen[self.bins]
         # Flows turn round between morning and evening.
         seen = np.bincount(self.hours, chances)[self.hours] - chances
         due = (totals[self.ways] - chances) * self.hour_shares
@@ -105,14 +102,39 @@ class Transit:
             seen = np.bincount(cells, chances)[cells] - chances
             trips *= (seen / usual + VIEW_TRIPS) / (totals[self.ways] - chances + VIEW_TRIPS)
         ends, starts = (self._without(each, chances)[each] for each in (self.first, self.second))
-        rivals = sent[origins][self.ways] * self.widths[self.bins] * self.arrivals
+        sent = self.stops.sizes[self.stops.cameras[self.first]] + UNSEEN_TRIPS
+        rivals = sent * self.widths[self.bins] * self.arrivals
         self.log_odds = np.log(trips / (rivals * ends * starts))
 
-        rows = np.repeat(len(self.keys) + np.arange(self.count), self.count)
-        rows[self.keys] = np.arange(len(self.keys))
-        table = np.concatenate([(smooth + unseen) / sent[origins, None], unseen / sent[:, None]])
+    def timetable(self) -> Timetable:
+        """Return what the last fit has learned."""
+        places, trips, _, unseen = self.smoothed
+        keys, sent = self.keys[places < len(trips) - 1], self.stops.sizes[:, None] + UNSEEN_TRIPS
+        rows = np.repeat(len(keys) + np.arange(self.count), self.count)
+        rows[keys] = np.arange(len(keys))
+        table = np.concatenate([(trips[:-1] + unseen) / sent[keys // self.count], unseen / sent])
         shares = np.log(table / self.widths, dtype=np.float32)
         return Timetable(rows.reshape(self.count, self.count), shares)
+
+    def _smooth(self, chances: Numbers, totals: Numbers) -> _Smoothed:
+        backwards = self.keys % self.count * self.count + self.keys // self.count
+        opposite = self.keys.searchsorted(backwards).clip(max=len(self.keys) - 1)
+        has_back = self.keys[opposite] == backwards
+        is_used = totals + has_back * totals[opposite] >= LEAST_TRIPS
+        used, bins = int(is_used.sum()), len(self.widths)
+        rows = np.where(is_used, is_used.cumsum() - 1, used)
+        cells = rows[self.ways] * bins + self.bins
+        counts = np.bincount(cells, chances, (used + 1) * bins).reshape(-1, bins).astype(np.float32)
+        (narrow, narrow_back), (wide, wide_back) = (_kernels(bins, s) for s in (NARROW, WIDE))
+        usual = counts.sum(axis=0) @ wide + 1 / bins
+        unseen = UNSEEN_TRIPS * (FLAT_SHARE / bins + (1 - FLAT_SHARE) * usual / usual.sum())
+        counts[used] = 0
+        back = counts[np.append(np.where(has_back, rows[opposite], used)[is_used], used)]
+        blur = (1 / (1 + (counts.sum(axis=1, keepdims=True) / FEW_TRIPS) ** 2)).clip(LEAST_BLUR)
+        trips = (1 - blur) * (counts @ narrow + back @ narrow_back)
+        trips += blur * (counts @ wide + back @ (wide_back + WAY_BACK * wide))
+        own = (1 - blur) * narrow.diagonal() + blur * wide.diagonal()
+        return _Smoothed(rows, trips, own, unseen)
 
     def _without(self, ends: Indices, chances: Numbers) -> Numbers:
         """Return for each stop the share of those like it that are this end of no step."""
@@ -128,7 +150,7 @@ def _widths(stops: Stops) -> Numbers:
     return np.diff(UNIT * np.sinh(np.arange(count + 1) / BINS_A_UNIT))
 
 
-def _kernels(count: int, width: float) -> tuple[Numbers, Numbers]:
+def _kernels(count: int, width: float) -> NDArray[np.float32]:
     """Return what a trip in each bin gives to each bin, of its own way and of the way back.
 
     Where two cameras overlap, a vehicle may be seen by either first.
@@ -138,4 +160,4 @@ def _kernels(count: int, width: float) -> tuple[Numbers, Numbers]:
         np.exp(-0.5 * ((middles[:, None] - sign * middles) / width) ** 2) for sign in (1, -1)
     )
     total = width * (2 * np.pi) ** 0.5
-    return ahead / total, behind / total
+    return np.array(np.round([ahead / total, behind / total], 9), np.float32)
