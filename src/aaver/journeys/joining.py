@@ -24,6 +24,8 @@ JOINED_FROM = 0.65  # the lowest that keeps 97 % of held-out vehicles' legs righ
 # A less sure step may lead into another vehicle's trip, so two parts with so many pairs of passes
 # between them must also look alike as wholes.
 UNCHECKED_FROM, CHECKED_PAIRS, LEAST_MEAN_STANDING = 0.9, 4, 2.5
+# A way with fewer steps must keep within so many median deviations of the matches' cosines.
+FEW_STEPS, FENCE, LEAST_DEVIATION = 4, 10, 0.02
 ASKED_FROM, ASKED_UP_TO = 0.1, 0.95
 LEAST_CHANCE = 0.01  # a less likely step is left out of the estimates
 
@@ -35,6 +37,25 @@ class Linked(NamedTuple):
     joins: Steps  # to each sighting from the one before it, in its pass or its vehicle
     steps: Steps  # from a pass to the next of its trip, joined or not
     doubts: Steps  # worth a person's look
+
+
+def _misfits(passings: Passings, steps: Steps, vectors: Vectors) -> Indices:
+    """Return where a step on a seldom taken way is far less alike than all the site's matches.
+
+    A small site has too few matches to unlearn what is usual elsewhere, however alike they all are.
+    """
+    places = np.flatnonzero(steps.chances >= ASKED_FROM)
+    taken = steps.take(places)
+    if len(places) < FEW_STEPS * 2:
+        return places[:0]
+    parts = np.array_split(np.stack(taken[:2]), 1 + len(places) // TILE, axis=1)
+    cosines = np.concatenate([np.vecdot(*vectors[part]) for part in parts])
+    middle = np.median(cosines)
+    least = middle - FENCE * max(float(np.median(np.abs(cosines - middle))), LEAST_DEVIATION)
+    ways = Steps(passings.cameras[taken.first], passings.cameras[taken.second], taken.chances).keys
+    _, way, counts = np.unique(ways, return_inverse=True, return_counts=True)
+    odd: Indices = places[(cosines < least) & (counts[way] < FEW_STEPS)]
+    return odd
 
 
 def _trips(passings: Passings, steps: Steps, around: Surroundings) -> Steps:
@@ -109,6 +130,9 @@ class Linker:
         contest = follow(Stops.of(passings, rows, longest), around, possible)
         contest.log_odds[~self._is_open(contest.first, contest.second)] = -np.inf
         steps = contest.steps()
+        if len(odd := _misfits(passings, steps, around.looks.vectors)):
+            contest.log_odds[odd] = -np.inf
+            steps = contest.steps()
         self.steps = steps.take(steps.chances >= LEAST_CHANCE)
         self.vehicles.join(_trips(passings, self.steps, around))
 

@@ -11,6 +11,7 @@ from aaver.retrieval.evidence import Numbers
 
 HOUR = 3_600_000
 RATE_SPAN = 300_000  # the traffic is counted for so long before and after a sighting
+LEAST_SPAN = 10_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Stops:
         """Each one's camera's sightings a millisecond, on the busier side of it."""
         earlier, later = self._counts(RATE_SPAN, 0), self._counts(0, RATE_SPAN)
         rates: Numbers = (np.maximum(earlier, later) + (earlier + later) / 2) / (2 * RATE_SPAN)
+        # A shorter recording has seen only part of that span's traffic.
+        is_first = np.diff(self.times, prepend=-np.inf) > HOUR
+        lengths = self.times[np.roll(is_first, -1)] - self.times[is_first]
+        rates *= RATE_SPAN / lengths.clip(LEAST_SPAN, RATE_SPAN)[is_first.cumsum() - 1]
         return rates
 
     @cached_property
